@@ -1,0 +1,53 @@
+"""Content hashes, and files that carry a format version and are never half written."""
+
+import hashlib
+import json
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+from cotrial.errors import CotrialError
+
+
+def content_hash(value: object) -> str:
+    """The first 16 hexadecimal digits of the SHA-256 of a value's canonical JSON."""
+    text = json.dumps(value, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+@contextmanager
+def atomic_text(path: Path) -> Iterator[TextIO]:
+    """Write UTF-8 text that replaces `path` only once all of it is on disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
+    try:
+        with draft.open("w", encoding="utf-8", newline="") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_record(path: Path, version: int, record: dict[str, Any]) -> None:
+    """Store a JSON object together with the version of its format."""
+    with atomic_text(path) as file:
+        file.write(json.dumps({"format_version": version, **record}, allow_nan=False))
+
+
+def read_record(path: Path, version: int) -> dict[str, Any]:
+    """Read what `write_record` stored, refusing a format that this release does not know."""
+    try:
+        record: dict[str, Any] = json.loads(path.read_bytes())
+        found = record.pop("format_version")
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise CotrialError(f"{path} is damaged. Restore it from a backup.") from None
+    if found != version:
+        raise CotrialError(
+            f"{path} has format version {found}, and this release reads {version}. Upgrade cotrial."
+        )
+    return record
