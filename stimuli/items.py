@@ -1,0 +1,46 @@
+"""An item: one row of words.csv, or one target's rows of frames.csv."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from cotrial.errors import suggestion
+from cotrial.tables import Record
+
+ItemRole = Literal["target", "filler", "practice"]
+ITEM_ROLES: tuple[ItemRole, ...] = ("target", "filler", "practice")
+MAX_ITEMS = 5000
+MAX_TEXT_LENGTH = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    name: str
+    role: ItemRole
+    answer: str  # The right category, or the ending that is shown.
+    texts: tuple[str, ...]  # One text for all exposures, or one for each.
+    category: str = ""  # Balanced over lags, and shared by an item and its control.
+    frequency: float | None = None
+    normed_answers: tuple[tuple[str, ...], ...] = ()  # What people answered to each text.
+
+
+def read_role(record: Record) -> ItemRole:
+    """A row's role. A row without one is a target."""
+    written = record["role"].lower() or "target"
+    for role in ITEM_ROLES:
+        if written == role:
+            return role
+    raise record.error(f"the role is '{record['role']}'. {suggestion(written, ITEM_ROLES)}")
+
+
+def read_stimulus(record: Record, column: str) -> str:
+    """A cell that participants will see."""
+    text = record[column]
+    if not text:
+        raise record.error(f"the {column} is empty. Fill it in, or remove the row.")
+    if len(text) > MAX_TEXT_LENGTH:
+        raise record.error(f"the {column} is longer than {MAX_TEXT_LENGTH} characters.")
+    return text
+
+
+def with_role(items: list[Item], role: ItemRole) -> list[Item]:
+    return [item for item in items if item.role == role]

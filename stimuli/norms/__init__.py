@@ -1,0 +1,1 @@
+"""Picking items from published norms, which users get from their source."""

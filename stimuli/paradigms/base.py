@@ -1,0 +1,62 @@
+"""What a paradigm declares."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from cotrial.stimuli.items import Item
+from cotrial.stimuli.settings import Settings, Wording
+from cotrial.tables import Record
+
+BLANK = "___"
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A column of the response table, read as evidence of priming."""
+
+    name: str
+    column: str
+    label: str
+    unit: str
+    sign: Literal[1, -1] = 1  # -1 where less is better, so that facilitation is always positive.
+    scale: float = 1
+    correct_only: bool = False
+
+
+class Paradigm(ABC):
+    name: ClassVar[str]
+    title: ClassVar[str]
+    response_kind: ClassVar[Literal["choice", "text"]]
+    file: ClassVar[str]
+    columns: ClassVar[tuple[str, ...]]  # Those that the file must have.
+    human_measures: ClassVar[tuple[Measure, ...]]  # The first one decides the headline profile.
+    model_measure: ClassVar[Measure]
+    typical_rt_ms: ClassVar[int]  # For the expected duration only.
+
+    options: tuple[str, ...] = ()  # The answers of a choice, and the keys that give them.
+    keys: tuple[str, ...] = ()
+
+    def __init__(self, settings: Settings) -> None:
+        self.design = settings.design(self.name)
+
+    @property
+    def wording(self) -> Wording:
+        return self.design.prompt or self.default_wording()
+
+    @abstractmethod
+    def default_wording(self) -> Wording:
+        """How the task is put to a model, unless the study file says otherwise."""
+
+    @abstractmethod
+    def instructions(self) -> list[str]:
+        """The paragraphs that a participant reads before the task."""
+
+    @abstractmethod
+    def items(self, records: Sequence[Record]) -> list[Item]:
+        """The items in the rows of the paradigm's file."""
+
+    @abstractmethod
+    def mark(self, response: str, answer: str) -> dict[str, int]:
+        """The columns that say how good a response is: `correct`, and any others."""

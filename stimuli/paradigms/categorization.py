@@ -1,0 +1,75 @@
+"""Semantic categorization: is this word living or nonliving?
+
+One word is shown at a time, and each target comes back after a fixed number of other words.
+People press one of two keys, and priming makes them faster and more accurate. A model's margin
+is log P(right label) − log P(wrong label), and priming widens it.
+"""
+
+from collections.abc import Sequence
+
+from cotrial.errors import suggestion
+from cotrial.stimuli.items import Item, read_role, read_stimulus
+from cotrial.stimuli.paradigms.base import Measure, Paradigm
+from cotrial.stimuli.settings import Settings, Wording
+from cotrial.tables import Record
+
+
+class Categorization(Paradigm):
+    name = "categorization"
+    title = "Categorization"
+    response_kind = "choice"
+    file = "words.csv"
+    columns = ("word", "category")
+    human_measures = (
+        Measure("rt_ms", "rt_ms", "Response time", "ms", sign=-1, correct_only=True),
+        Measure("accuracy", "correct", "Accuracy", "points", scale=100),
+    )
+    model_measure = Measure("margin", "margin", "Margin", "nats")
+    typical_rt_ms = 700
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.options = settings.categorization.categories
+        self.keys = settings.categorization.keys
+
+    def default_wording(self) -> Wording:
+        return Wording(
+            instruction=f"Classify each word as {' or '.join(self.options)}.",
+            plain="{text}: {answer}",
+            chat="Classify: {text}",
+        )
+
+    def instructions(self) -> list[str]:
+        return [
+            "You will see one word at a time. "
+            f"Decide whether it names something {' or '.join(self.options)}.",
+            "Rest your index fingers on the two keys below. "
+            "Answer as quickly as you can without making mistakes.",
+        ]
+
+    def items(self, records: Sequence[Record]) -> list[Item]:
+        categories = {_spelling(option): option for option in self.options}
+        lines: dict[str, int] = {}
+        items = []
+        for record in records:
+            word = read_stimulus(record, "word")
+            if (first := lines.setdefault(word.casefold(), record.line)) != record.line:
+                raise record.error(f"'{word}' is already on line {first}. Keep one of them.")
+            category = categories.get(_spelling(record["category"]))
+            if category is None:
+                raise record.error(
+                    f"the category is '{record['category']}'. "
+                    f"{suggestion(record['category'], self.options)} "
+                    "Other pairs are set by `categories` in study.toml."
+                )
+            frequency = record.number("frequency")
+            items.append(Item(word, read_role(record), category, (word,), category, frequency))
+        return items
+
+    def mark(self, response: str, answer: str) -> dict[str, int]:
+        return {"correct": int(response == answer)}
+
+
+def _spelling(category: str) -> str:
+    """`Non-living` and `non living` are `nonliving`."""
+    return "".join(filter(str.isalnum, category.casefold()))

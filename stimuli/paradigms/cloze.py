@@ -1,0 +1,111 @@
+"""Cloze completion: which word ends this sentence?
+
+An agent completes a weakly constraining frame, then reads it with "one possible ending": the
+target. That reading is the exposure. The target fits the frames of later trials too, and priming
+makes people produce it more often and sooner, and models give it more probability.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from os.path import commonprefix
+from unicodedata import normalize
+
+from cotrial.errors import CotrialError
+from cotrial.stimuli.inflections import stems, words_in
+from cotrial.stimuli.items import Item, read_role, read_stimulus
+from cotrial.stimuli.paradigms.base import BLANK, Measure, Paradigm
+from cotrial.stimuli.settings import Wording
+from cotrial.tables import Record
+
+
+class Cloze(Paradigm):
+    name = "cloze"
+    title = "Cloze completion"
+    response_kind = "text"
+    file = "frames.csv"
+    columns = ("frame", "target")
+    human_measures = (
+        Measure("production", "correct", "Target production", "points", scale=100),
+        Measure("rt_ms", "rt_ms", "Time to submit the target", "ms", sign=-1, correct_only=True),
+    )
+    model_measure = Measure("logprob", "logprob", "Log-probability of the target", "nats")
+    typical_rt_ms = 5000
+
+    def default_wording(self) -> Wording:
+        return Wording(
+            instruction="Complete each sentence with one word.",
+            plain="{stem} {answer}.",
+            chat="{text}",
+        )
+
+    def instructions(self) -> list[str]:
+        return [
+            "You will see sentences that lack their last word. "
+            "Type the first word that comes to mind and fits, then press Enter.",
+            "There are no wrong answers. After each sentence you will see one possible ending: "
+            "please read it.",
+        ]
+
+    def items(self, records: Sequence[Record]) -> list[Item]:
+        lines: dict[str, int] = {}
+        targets: dict[str, list[Item]] = {}
+        others = []
+        for record in records:
+            item = _item(record)
+            if (first := lines.setdefault(item.texts[0].casefold(), record.line)) != record.line:
+                raise record.error(f"this frame is already on line {first}. Keep one of them.")
+            if item.role == "target":
+                targets.setdefault(item.name.casefold(), []).append(item)
+            else:
+                others.append(item)
+        return [self._joined(frames) for frames in targets.values()] + others
+
+    def _joined(self, frames: list[Item]) -> Item:
+        """A target with a frame for each exposure. Further frames are not used."""
+        needed = self.design.exposures
+        if len(frames) < needed:
+            raise CotrialError(
+                f"{self.file}: the target '{frames[0].name}' needs {needed} frames, one for each "
+                f"exposure, and has {len(frames)}. Add frames, or give them the role `filler`."
+            )
+        return replace(
+            frames[0],
+            texts=tuple(frame.texts[0] for frame in frames[:needed]),
+            normed_answers=tuple(frame.normed_answers[0] for frame in frames[:needed]),
+        )
+
+    def mark(self, response: str, answer: str) -> dict[str, int]:
+        """An exact match is correct. An inflection or one typo is a near miss, marked apart."""
+        given, wanted = _bare(response), _bare(answer)
+        exact = given == wanted
+        near = given.isalpha() and (_inflects(given, wanted) or _one_typo(given, wanted))
+        return {"correct": int(exact), "near_miss": int(near and not exact)}
+
+
+def _item(record: Record) -> Item:
+    frame = re.sub("_+", BLANK, read_stimulus(record, "frame"))
+    if not re.fullmatch(rf"[^_]+{BLANK}\W*", frame):
+        raise record.error(f"a frame needs one blank ({BLANK}), in the place of its last word.")
+    target = read_stimulus(record, "target")
+    if words_in(target) != [target.casefold()]:
+        raise record.error(f"the target '{target}' must be one word, of letters only.")
+    answers = tuple(filter(None, map(str.strip, record["answers"].split("|"))))
+    return Item(target, read_role(record), target, (frame,), normed_answers=(answers,))
+
+
+def _bare(text: str) -> str:
+    """Case-folded, without outer spaces and punctuation."""
+    inner = re.search(r"[^\W_](.*[^\W_])?", normalize("NFC", text).casefold(), re.DOTALL)
+    return inner[0] if inner else ""
+
+
+def _inflects(one: str, other: str) -> bool:
+    return one in stems(other) or other in stems(one)
+
+
+def _one_typo(one: str, other: str) -> bool:
+    """One letter added, dropped or changed, or two neighbours swapped."""
+    start = len(commonprefix([one, other]))
+    a, b = one[start:], other[start:]
+    return a[1:] == b[1:] or a[1:] == b or a == b[1:] or (a[:2] == b[1::-1] and a[2:] == b[2:])

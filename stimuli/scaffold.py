@@ -1,0 +1,120 @@
+"""Writing a new study folder from the starter items, a user's tables or published norms."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain, zip_longest
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from cotrial.errors import CotrialError
+from cotrial.provenance import atomic_text
+from cotrial.responses import Row
+from cotrial.stimuli.inflections import stems_in
+from cotrial.stimuli.items import Item, ItemRole, with_role
+from cotrial.stimuli.norms import mcrae, peelle
+from cotrial.stimuli.paradigms import Categorization, Cloze
+from cotrial.stimuli.paradigms.base import Paradigm
+from cotrial.stimuli.settings import Settings
+from cotrial.tables import Record, read_table, read_text, write_table
+
+STARTER = Path(__file__).with_name("starter")
+_COLUMNS = {
+    Categorization.file: ("word", "category", "role", "frequency"),
+    Cloze.file: ("frame", "target", "role", "cloze", "answers"),
+}
+
+
+@dataclass(frozen=True)
+class _Table:
+    rows: list[Row]
+    source: str
+
+
+def write_study(
+    folder: Path, words: Path | None, frames: Path | None, models: Sequence[str] = ()
+) -> None:
+    """Nothing is written until both tables have been read, and nothing is ever overwritten."""
+    for name in ("study.toml", "consent.md", *_COLUMNS):
+        if (folder / name).exists():
+            raise CotrialError(f"{folder / name} already exists. Choose another folder.")
+    settings = Settings()
+    word_table = _words(words, settings)
+    frame_table = _frames(frames, settings, [row["word"] for row in word_table.rows])
+
+    document: Any = tomlkit.parse(read_text(STARTER / "study.toml"))
+    document["stimuli_source"] = f"{word_table.source} {frame_table.source}"
+    if models:
+        entries = document["models"]
+        entries[0]["id"] = models[0]
+        del entries[1:]
+        for model in models[1:]:
+            entries.append(tomlkit.table().add("id", model).add(tomlkit.nl()))
+    for (name, columns), table in zip(_COLUMNS.items(), (word_table, frame_table), strict=True):
+        with atomic_text(folder / name) as file:
+            write_table(file, columns, table.rows)
+    shutil.copyfile(STARTER / "consent.md", folder / "consent.md")
+    with (folder / ".gitignore").open("a", encoding="utf-8") as file:
+        file.write("\n# Participants' data\n/data/\n")
+    with atomic_text(folder / "study.toml") as file:
+        file.write(tomlkit.dumps(document))
+
+
+def _words(path: Path | None, settings: Settings) -> _Table:
+    paradigm = Categorization(settings)
+    if path is None:
+        source = "The words are model-written and not normed; frequencies are from wordfreq."
+        return _Table([record.cells for record in _starter(paradigm)], source)
+    records = read_table(path, paradigm.columns, mcrae.COLUMNS)
+    if "word" not in records[0].cells:
+        return _Table(mcrae.pick_words(records, settings.seed), mcrae.SOURCE)
+    return _completed(paradigm, records, "Words")
+
+
+def _frames(path: Path | None, settings: Settings, words: list[str]) -> _Table:
+    paradigm = Cloze(settings)
+    if path is None:
+        source = "The cloze frames are model-written and not normed."
+        return _Table([record.cells for record in _starter(paradigm)], source)
+    if str(path) == peelle.NAME:
+        path = peelle.DOWNLOAD.fetch()
+    records = read_table(path, paradigm.columns, peelle.COLUMNS)
+    if "frame" not in records[0].cells:
+        return _Table(peelle.pick_frames(records, settings.seed, words), peelle.SOURCE)
+    return _completed(paradigm, records, "Frames")
+
+
+def _starter(paradigm: Paradigm) -> list[Record]:
+    return read_table(STARTER / paradigm.file, paradigm.columns)
+
+
+def _completed(paradigm: Paradigm, records: list[Record], noun: str) -> _Table:
+    """A user's table, with the starter's fillers or practice items if it has none of its own."""
+    items = paradigm.items(records)
+    rows: list[Row] = [{**record.cells, "role": record["role"] or "target"} for record in records]
+    source = f"{noun} from {records[0].path.name}."
+    starter = paradigm.items(_starter(paradigm))
+    names = stems_in(*(item.name for item in items))
+    texts = {text.casefold() for item in items for text in item.texts}
+
+    def clean(item: Item) -> bool:
+        unseen = texts.isdisjoint(text.casefold() for text in item.texts)
+        return unseen and names.isdisjoint(stems_in(item.name, *item.texts))
+
+    # Where the user's items overlap with the starter's fillers, the starter's targets stand in.
+    spare = [item for item in starter if clean(item)]
+    roles: tuple[ItemRole, ...] = ("practice", "filler")
+    for role in roles:
+        if with_role(items, role):
+            continue
+        spare.sort(key=lambda item: (item.role != role, item.role != "target"))
+        by_category = [[i for i in spare if i.category == c] for c in paradigm.options or [""]]
+        in_turns = filter(None, chain(*zip_longest(*by_category)))
+        for item in list(in_turns)[: len(with_role(starter, role))]:
+            spare.remove(item)
+            cells = dict(zip(paradigm.columns, (item.texts[0], item.answer), strict=True))
+            rows.append({**cells, "role": role, "frequency": item.frequency})
+        source += f" Its {role} items are model-written and not normed."
+    return _Table(rows, source)

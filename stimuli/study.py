@@ -1,0 +1,76 @@
+"""A study folder: its settings, items and frozen schedules."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from cotrial.errors import CotrialError, DesignError
+from cotrial.provenance import content_hash
+from cotrial.responses import Layout
+from cotrial.stimuli.audit import audit
+from cotrial.stimuli.items import Item
+from cotrial.stimuli.layouts import build_schedule
+from cotrial.stimuli.paradigms import PARADIGMS
+from cotrial.stimuli.paradigms.base import Paradigm
+from cotrial.stimuli.schedule import Schedule, load_schedule
+from cotrial.stimuli.settings import read_settings
+from cotrial.tables import read_table
+
+
+@dataclass(frozen=True)
+class Task:
+    """One paradigm with one study's items."""
+
+    paradigm: Paradigm
+    folder: Path
+    seed: int
+
+    @cached_property
+    def items(self) -> list[Item]:
+        paradigm = self.paradigm
+        return paradigm.items(read_table(self.folder / paradigm.file, paradigm.columns))
+
+    def schedule(self, layout: Layout) -> Schedule:
+        """The frozen schedule of this design or, if there is none yet, the one it would get."""
+        path = self._frozen_path(layout)
+        if path.exists():
+            return load_schedule(path)
+        return build_schedule(self.paradigm, self.items, layout, self.seed)
+
+    def freeze(self, layout: Layout) -> Schedule:
+        """The schedule, audited and stored, so that no upgrade can change a running study."""
+        schedule = self.schedule(layout)
+        if not (path := self._frozen_path(layout)).exists():
+            for finding in audit(schedule, self.paradigm, self.items):
+                if finding.problems:
+                    raise DesignError(f"{finding.problems[0]} `cotrial check` lists all problems.")
+            schedule.save(path)
+        return schedule
+
+    def _frozen_path(self, layout: Layout) -> Path:
+        """Named by all that decides the trials: an edit gets a new file, and the old one stays."""
+        design = self.paradigm.design
+        items = sorted((item.name, item.role, item.answer, item.texts) for item in self.items)
+        key = [self.seed, design.lags, design.exposures, design.max_episode_trials, items]
+        name = f"{self.paradigm.name}-{layout}-{content_hash(key)}.json"
+        return self.folder / "data" / "schedules" / name
+
+
+class Study:
+    def __init__(self, folder: Path | str) -> None:
+        self.folder = Path(folder)
+        if not (self.folder / "study.toml").is_file():
+            raise CotrialError(f"{folder} has no study.toml. Make a study with `cotrial init DIR`.")
+        self.settings = read_settings(self.folder / "study.toml")
+        self.data = self.folder / "data"
+        self.tasks = {
+            str(name): Task(PARADIGMS[name](self.settings), self.folder, self.settings.seed)
+            for name in self.settings.tasks
+        }
+
+    def task(self, name: str) -> Task:
+        if name not in self.tasks:
+            raise CotrialError(
+                f"This study has no task '{name}'. Its tasks are: {', '.join(self.tasks)}."
+            )
+        return self.tasks[name]
