@@ -1,0 +1,1 @@
+"""Language models taking trials. `catalog` and `runs` work without torch."""

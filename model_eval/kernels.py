@@ -1,0 +1,39 @@
+"""Other ways to compute a model's linear layers. The weights stay as they are."""
+
+import torch
+from torch.nn.functional import linear
+
+_VOCABULARY_SLICE = 16_384
+
+
+class _OneDnnLinear(torch.nn.Linear):
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        multiply = torch.ops.mkldnn._linear_pointwise
+        outputs: torch.Tensor = multiply(inputs, self.weight, self.bias, "none", [], "")
+        return outputs
+
+
+class _Float32Linear(torch.nn.Linear):
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        """A slice of the vocabulary at a time, so that no float32 copy of the weights is kept."""
+        inputs = inputs.float()
+        slices = [linear(inputs, weight.float()) for weight in self.weight.split(_VOCABULARY_SLICE)]
+        logits = torch.cat(slices, dim=-1)
+        return logits if self.bias is None else logits + self.bias.float()
+
+
+def use_onednn(network: torch.nn.Module) -> None:
+    """Multiply float32 matrices with oneDNN on x86 processors.
+
+    PyTorch's default there is MKL, which runs at less than half the speed on AMD's.
+    """
+    x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    if x86 and torch.backends.mkldnn.is_available():
+        for layer in network.modules():
+            if type(layer) is torch.nn.Linear and layer.weight.is_cpu:
+                layer.__class__ = _OneDnnLinear
+
+
+def use_float32_logits(head: torch.nn.Linear) -> None:
+    """In bfloat16, logits near 20 move in steps of 0.125: the size of a lag effect."""
+    head.__class__ = _Float32Linear

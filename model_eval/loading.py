@@ -1,0 +1,171 @@
+"""Loading a checkpoint: configuration and tokenizer at once, and weights when they are needed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import psutil
+import torch
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+
+from cotrial.errors import CotrialError
+from cotrial.model_eval import kernels, tree_attention
+from cotrial.model_eval.catalog import Checkpoint
+
+# Architectures in which tokens meet only in plain attention, and whose tree scores the tests hold
+# to the oracle. Any other one gets a forward pass for each sequence: slower, and as exact.
+TREE_ARCHITECTURES = frozenset(
+    {
+        *("gemma", "gemma2", "gemma3", "gemma3_text", "gpt2", "gpt_neox", "llama", "mistral"),
+        *("olmo", "olmo2", "phi", "phi3", "qwen2", "qwen3", "smollm3"),
+    }
+)
+
+
+@dataclass(frozen=True)
+class Budget:
+    """How much work is in memory at once."""
+
+    batch_tokens: int  # With their keys and values kept.
+    pass_tokens: int
+    pass_logits: int  # Rows of the vocabulary's width.
+    group_keys: int  # Gathered for one attention call.
+
+
+class LanguageModel:
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        device: str | None = None,
+        dtype: str = "float32",
+        trust_remote_code: bool = False,
+    ) -> None:
+        self.checkpoint = checkpoint
+        self.device = _device(device)
+        self.dtype: torch.dtype = getattr(torch, dtype)
+        self._options: dict[str, Any] = {
+            "revision": checkpoint.revision,
+            "trust_remote_code": trust_remote_code,
+        }
+        with self._explained():
+            self.config = AutoConfig.from_pretrained(checkpoint.source, **self._options)
+            self.tokenizer: Any = AutoTokenizer.from_pretrained(checkpoint.source, **self._options)
+        self._text: Any = self.config.get_text_config()
+
+    @property
+    def window(self) -> int | None:
+        """The most tokens that a sequence may have, if the architecture has a limit."""
+        names = ("max_position_embeddings", "max_seq_len", "context_length")
+        return next(filter(None, (getattr(self._text, name, None) for name in names)), None)
+
+    @property
+    def takes_trees(self) -> bool:
+        rope = getattr(self._text, "rope_parameters", None) or {}
+        return (
+            self.config.model_type in TREE_ARCHITECTURES
+            and type(self.config).__module__.startswith("transformers.")
+            and not hasattr(self.config, "auto_map")
+            # These rotations depend on the longest position in the pass.
+            and rope.get("rope_type") not in ("dynamic", "longrope")
+        )
+
+    @cached_property
+    def network(self) -> Any:
+        with self._explained():
+            network: Any
+            network, loading = AutoModelForCausalLM.from_pretrained(
+                self.checkpoint.source,
+                dtype=self.dtype,
+                device_map=self.device,
+                attn_implementation=tree_attention.NAME if self.takes_trees else "eager",
+                use_safetensors=True,
+                output_loading_info=True,
+                **self._options,
+            )
+        if missing := loading["missing_keys"]:
+            raise CotrialError(
+                f"{self.checkpoint.name} has no weights for {min(missing)}, so its scores would "
+                "be random. Use a checkpoint of a whole causal language model."
+            )
+        if self.dtype == torch.float32:
+            kernels.use_onednn(network)
+        else:
+            kernels.use_float32_logits(network.get_output_embeddings())
+        if not self.takes_trees:
+            self._refuse_lookahead(network)
+        return network
+
+    @cached_property
+    def budget(self) -> Budget:
+        """Sized from the memory that is free once the weights are in."""
+        self.network  # noqa: B018
+        if self.device.type == "cuda":
+            free, scale = torch.cuda.mem_get_info(self.device)[0], 16
+        else:
+            # Larger batches are no faster here, and the machine has other uses.
+            free, scale = min(psutil.virtual_memory().available, 2 * 2**30), 1
+        batch_tokens = free // 3 // self._cache_bytes_per_token() if self.takes_trees else 0
+        return Budget(
+            batch_tokens=min(batch_tokens, 16_384 * scale),
+            pass_tokens=768 * scale,
+            pass_logits=max(1, free // 32 // (4 * self._text.vocab_size)),
+            group_keys=4096 * scale,
+        )
+
+    @cached_property
+    def boundaries(self) -> list[bool]:
+        """For each token: does it end the word before it?"""
+        tokenizer = self.tokenizer
+        # Decoding after another token keeps the leading space that some tokenizers drop.
+        anchor = tokenizer.encode("a", add_special_tokens=False)
+        start = len(tokenizer.decode(anchor))
+        texts = tokenizer.batch_decode([[*anchor, token] for token in range(len(tokenizer))])
+        firsts = [text[start : start + 1] for text in texts]
+        ends = [not (first.isalnum() or first in "-'’\ufffd") for first in firsts]
+        return (ends + [False] * self._text.vocab_size)[: self._text.vocab_size]
+
+    @cached_property
+    def control_tokens(self) -> frozenset[int]:
+        added = self.tokenizer.added_tokens_decoder
+        special = (token for token, entry in added.items() if entry.special)
+        return frozenset([*self.tokenizer.all_special_ids, *special])
+
+    def _cache_bytes_per_token(self) -> int:
+        text = self._text
+        size = getattr(text, "head_dim", None) or text.hidden_size // text.num_attention_heads
+        heads = getattr(text, "num_key_value_heads", None) or text.num_attention_heads
+        return int(2 * text.num_hidden_layers * heads * size * self.dtype.itemsize)
+
+    @torch.inference_mode()
+    def _refuse_lookahead(self, network: Any) -> None:
+        """transformers also loads BERT and its kin as "causal" models, and they see ahead."""
+        ids = torch.tensor([[11, 12, 13], [11, 12, 14]], device=self.device)
+        one, other = network(input_ids=ids, use_cache=False).logits[:, 0].float()
+        if not torch.allclose(one, other, atol=1e-4, rtol=100 * torch.finfo(self.dtype).eps):
+            raise CotrialError(f"{self.checkpoint.name} sees later tokens: use a causal model.")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError, ImportError) as error:
+            reason = str(error).strip().partition("\n")[0]
+            if "trust_remote_code" in str(error):
+                reason = "it brings its own code. If you trust that code, pass --trust-remote-code."
+            raise CotrialError(f"Cannot load {self.checkpoint.source}: {reason}") from None
+
+
+def _device(name: str | None) -> torch.device:
+    available = {
+        "cuda": torch.cuda.device_count(),
+        "mps": int(torch.backends.mps.is_available()),
+        "cpu": 1,
+    }
+    name = name or next(kind for kind, count in available.items() if count)
+    kind, _, index = name.partition(":")
+    if (index or "0") not in map(str, range(available.get(kind, 0))):
+        usable = ", ".join(kind for kind, count in available.items() if count)
+        raise CotrialError(f"There is no device '{name}' here. Choose from: {usable}.")
+    return torch.device(name)

@@ -1,0 +1,69 @@
+"""Forward passes that give the next-token logits at chosen nodes of a token tree."""
+
+from collections.abc import Collection, Iterator
+
+import torch
+
+from cotrial.model_eval.loading import LanguageModel
+from cotrial.model_eval.token_tree import TokenTree
+from cotrial.model_eval.tree_attention import KeyValueStore, TreePass
+
+Logits = tuple[list[int], torch.Tensor]  # Nodes, and [node, vocabulary].
+
+
+class TreePasses:
+    """Computes each node once, and keeps its keys and values for the nodes added later."""
+
+    def __init__(self, model: LanguageModel, tree: TokenTree, expected_tokens: int) -> None:
+        self.model, self.tree = model, tree
+        self._store = KeyValueStore(expected_tokens)
+        self._computed = 0
+
+    def logits(self, wanted: Collection[int]) -> Iterator[Logits]:
+        # Logits are not kept, so a node that is asked for again is computed again.
+        again = sorted(node for node in wanted if node < self._computed)
+        pending = [*again, *range(self._computed, len(self.tree))]
+        self._computed = len(self.tree)
+        budget = self.model.budget
+        nodes: list[int] = []
+        rows: list[int] = []
+        for node in pending:
+            if node in wanted:
+                rows.append(len(nodes))
+            nodes.append(node)
+            full = len(nodes) == budget.pass_tokens or len(rows) == budget.pass_logits
+            if full or node == pending[-1]:
+                logits = self._forward(nodes, rows or [0])
+                if rows:
+                    yield [nodes[row] for row in rows], logits
+                nodes, rows = [], []
+
+    def _forward(self, nodes: list[int], rows: list[int]) -> torch.Tensor:
+        device = self.model.device
+        plan = TreePass(self.tree, nodes, self._store, self.model.budget.group_keys, device)
+        logits: torch.Tensor = self.model.network(
+            input_ids=torch.tensor([[self.tree.tokens[node] for node in nodes]], device=device),
+            position_ids=plan.depths[plan.nodes][None],
+            logits_to_keep=torch.tensor(rows, device=device),
+            use_cache=False,
+            tree_pass=plan,
+        ).logits[0]
+        return logits
+
+
+class SequencePasses:
+    """For any architecture: an ordinary pass over each sequence that no other one contains."""
+
+    def __init__(self, model: LanguageModel, tree: TokenTree) -> None:
+        self.model, self.tree = model, tree
+
+    def logits(self, wanted: Collection[int]) -> Iterator[Logits]:
+        left = set(wanted)
+        for node in sorted(wanted, reverse=True):
+            if node in left:
+                path = self.tree.path(node)
+                ids = torch.tensor([[self.tree.tokens[n] for n in path]], device=self.model.device)
+                logits = self.model.network(input_ids=ids, use_cache=False).logits[0]
+                nodes = [n for n in path if n in left]
+                left.difference_update(nodes)
+                yield nodes, logits[[self.tree.depths[n] for n in nodes]]

@@ -1,0 +1,126 @@
+"""Log-probabilities of options, and greedy one-word completions."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+
+from cotrial.errors import CotrialError
+from cotrial.model_eval.loading import LanguageModel
+from cotrial.model_eval.passes import SequencePasses, TreePasses
+from cotrial.model_eval.prompts import Query
+from cotrial.model_eval.token_tree import TokenTree
+
+MAX_COMPLETION_TOKENS = 8
+
+
+@dataclass(frozen=True)
+class Score:
+    logprobs: list[float]  # For each option: Σ log P(token | context, earlier tokens).
+    word_logprobs: list[float]  # The same, plus log P(a word boundary comes next).
+    completion: str
+
+
+@dataclass(frozen=True)
+class _Prediction:
+    """What is kept of the next-token distribution at a node."""
+
+    logprobs: dict[int, float]
+    best: int
+    boundary: float
+
+
+class Scorer:
+    """Scores queries that share prefixes, within a call and from one call to the next.
+
+    Its memory grows with the distinct tokens that it has seen: make one for each batch.
+    """
+
+    def __init__(self, model: LanguageModel, expected_tokens: int = 0) -> None:
+        self.model, self.tree = model, TokenTree()
+        self._passes = (
+            TreePasses(model, self.tree, expected_tokens)
+            if model.takes_trees
+            else SequencePasses(model, self.tree)
+        )
+
+    @torch.inference_mode()
+    def score(self, queries: Sequence[Query], words: bool = False) -> list[Score]:
+        """With `words`, also give word-boundary scores and the greedy completions."""
+        wanted: dict[int, set[int]] = defaultdict(set)
+        contexts, chains = [], []
+        for query in queries:
+            contexts.append(context := self.tree.add(query.context))
+            chains.append([self._chain(context, option, words) for option in query.options])
+            for chain, option in zip(chains[-1], query.options, strict=True):
+                for index, node in enumerate(chain):
+                    wanted[node].update(option[index : index + 1])
+        at = self._predict(wanted, boundaries=words)
+        completions = self._complete(contexts, at) if words else [""] * len(queries)
+
+        scores = []
+        for query, nodes, completion in zip(queries, chains, completions, strict=True):
+            logprobs = [
+                sum(at[node].logprobs[token] for node, token in zip(chain, option, strict=False))
+                for chain, option in zip(nodes, query.options, strict=True)
+            ]
+            ends = [lp + at[chain[-1]].boundary for lp, chain in zip(logprobs, nodes, strict=True)]
+            scores.append(Score(logprobs, ends if words else [], completion))
+        return scores
+
+    def _chain(self, context: int, option: list[int], to_the_end: bool) -> list[int]:
+        """The nodes that predict an option's tokens and, if asked, what follows them."""
+        nodes = [context]
+        for token in option if to_the_end else option[:-1]:
+            nodes.append(self.tree.add([token], nodes[-1]))
+        return nodes
+
+    def _complete(self, contexts: list[int], at: dict[int, _Prediction]) -> list[str]:
+        """The likeliest token, again and again, to the end of the first word or line.
+
+        This reads the logits alone, so a checkpoint's generation defaults play no part.
+        """
+        model = self.model
+        tokens: list[list[int]] = [[] for _ in contexts]
+        texts = [""] * len(contexts)
+        tips = dict(enumerate(contexts))
+        while tips:
+            for index, node in list(tips.items()):
+                best = at[node].best
+                begun = any(map(str.isalnum, texts[index]))
+                if best in model.control_tokens or (begun and model.boundaries[best]):
+                    del tips[index]
+                    continue
+                tokens[index].append(best)
+                line, ended, _ = model.tokenizer.decode(tokens[index]).lstrip().partition("\n")
+                texts[index] = line.strip()
+                if ended or len(tokens[index]) == MAX_COMPLETION_TOKENS:
+                    del tips[index]
+                else:
+                    tips[index] = self.tree.add([best], node)
+            at |= self._predict({node: set() for node in tips.values() if node not in at})
+        return texts
+
+    def _predict(
+        self, wanted: Mapping[int, set[int]], boundaries: bool = False
+    ) -> dict[int, _Prediction]:
+        model = self.model
+        if model.window and any(self.tree.depths[node] >= model.window for node in wanted):
+            raise CotrialError(
+                f"A context outgrew the {model.window} tokens that {model.checkpoint.name} can "
+                "read. Lower max_episode_trials or the longest lag in study.toml."
+            )
+        ends = torch.tensor(model.boundaries, device=model.device) if boundaries else None
+        predictions = {}
+        for nodes, logits in self._passes.logits(wanted):
+            logprobs = logits.float().log_softmax(-1)  # [node, vocabulary]
+            top, best = logprobs.max(-1)
+            if not top.isfinite().all():
+                raise CotrialError(f"{model.checkpoint.name} gave NaN. Try --dtype float32.")
+            rows = [row for row, node in enumerate(nodes) for _ in wanted[node]]
+            values = iter(logprobs[rows, [t for node in nodes for t in wanted[node]]].tolist())
+            boundary = top if ends is None else logprobs.where(ends, -torch.inf).logsumexp(-1)
+            for node, token, end in zip(nodes, best.tolist(), boundary.tolist(), strict=True):
+                predictions[node] = _Prediction({t: next(values) for t in wanted[node]}, token, end)
+        return predictions

@@ -1,0 +1,39 @@
+"""Token sequences stored so that a shared prefix exists, and is computed, once."""
+
+from collections.abc import Iterable
+
+ROOT = -1
+
+
+class TokenTree:
+    """Nodes are numbered as they are added, so a parent always comes before its children."""
+
+    def __init__(self) -> None:
+        self.tokens: list[int] = []
+        self.parents: list[int] = []
+        self.depths: list[int] = []  # A node's position in its sequence, from 0.
+        self._children: dict[tuple[int, int], int] = {}
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def add(self, tokens: Iterable[int], node: int = ROOT) -> int:
+        """Continue from `node` with `tokens`, and give the node of the last one."""
+        children = self._children
+        for token in tokens:
+            child = children.get((node, token))
+            if child is None:
+                child = children[node, token] = len(self.tokens)
+                self.tokens.append(token)
+                self.parents.append(node)
+                self.depths.append(0 if node == ROOT else self.depths[node] + 1)
+            node = child
+        return node
+
+    def path(self, node: int) -> list[int]:
+        """The nodes from the start of the sequence to `node`."""
+        nodes = []
+        while node != ROOT:
+            nodes.append(node)
+            node = self.parents[node]
+        return nodes[::-1]

@@ -1,0 +1,190 @@
+"""Attention over a token tree, as a transformers attention function.
+
+A pass feeds the model one flat row of tree nodes, from any number of episodes, with each node's
+depth as its position. Every layer but attention treats tokens alone, so it runs as one large
+matrix product without padding. Attention stores each node's key and value, and lets a node see
+its ancestors and itself: exactly what it would see in a sequence of its own.
+
+To keep that linear in the number of episodes, nodes are cut into blocks that share most of their
+ancestors, and blocks of like shape are padded into groups, with one kernel call for each group.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn.functional import scaled_dot_product_attention
+from transformers import AttentionInterface
+
+from cotrial.model_eval.token_tree import ROOT, TokenTree
+
+NAME = "cotrial_tree"
+
+_BLOCK_QUERIES = 96
+_GATHER_COST = 12  # Fetching a key takes about as long as this many queries attending to it.
+_PADDING_ALLOWANCE = 1.25
+
+
+class KeyValueStore:
+    """For each layer, the keys and values of a tree's nodes: [node, 2, key heads, head size]."""
+
+    def __init__(self, expected: int) -> None:
+        self._expected = expected  # Growing in many steps would fragment the heap.
+        self._layers: dict[torch.nn.Module, torch.Tensor] = {}
+
+    def put(
+        self, layer: torch.nn.Module, nodes: torch.Tensor, entries: torch.Tensor, size: int
+    ) -> torch.Tensor:
+        stored = self._layers.get(layer, entries[:0])
+        if len(stored) < size:
+            capacity = max(size, self._expected, len(stored) * 5 // 4)
+            grown = entries.new_empty((capacity, *entries.shape[1:]))
+            grown[: len(stored)] = stored
+            stored = self._layers[layer] = grown
+        return stored.index_copy_(0, nodes, entries)
+
+
+@dataclass
+class _Block:
+    rows: list[int] = field(default_factory=list)  # Places in the pass.
+    columns: dict[int, int] = field(default_factory=dict)  # From ancestor node to key column.
+
+
+def _blocks(tree: TokenTree, nodes: list[int]) -> list[_Block]:
+    """A node joins the current block if that costs less than a block of its own."""
+    blocks = [_Block()]
+    for row, node in enumerate(nodes):
+        block, unseen, ancestor = blocks[-1], [], node
+        while ancestor != ROOT and ancestor not in block.columns:
+            unseen.append(ancestor)
+            ancestor = tree.parents[ancestor]
+        queries, keys = len(block.rows), len(block.columns)
+        joined = keys + (queries + 1 + _GATHER_COST) * len(unseen)
+        alone = (1 + _GATHER_COST) * max(tree.depths[node] + 1, _BLOCK_QUERIES // 4)
+        if queries and (queries == _BLOCK_QUERIES or joined > alone):
+            blocks.append(block := _Block())
+            unseen = tree.path(node)
+        block.rows.append(row)
+        for ancestor in unseen:
+            block.columns[ancestor] = len(block.columns)
+    return blocks
+
+
+def _grouped(blocks: list[_Block], max_keys: int) -> list[list[_Block]]:
+    groups: list[list[_Block]] = []
+    work = queries = 0
+    for block in sorted(blocks, key=lambda block: -len(block.columns)):
+        own_work = (len(block.rows) + _GATHER_COST) * len(block.columns)
+        work, queries = work + own_work, max(queries, len(block.rows))
+        keys = (len(groups[-1]) + 1) * len(groups[-1][0].columns) if groups else max_keys + 1
+        if keys > max_keys or keys * (queries + _GATHER_COST) > _PADDING_ALLOWANCE * work:
+            groups.append([])
+            work, queries = own_work, len(block.rows)
+        groups[-1].append(block)
+    return groups
+
+
+class _Group:
+    """Blocks padded to one shape. Padding repeats a real query, or hides a real key."""
+
+    def __init__(
+        self, blocks: list[_Block], tree: TokenTree, nodes: list[int], device: torch.device
+    ) -> None:
+        height, width = max(len(b.rows) for b in blocks), len(blocks[0].columns)
+        rows = [b.rows + b.rows[:1] * (height - len(b.rows)) for b in blocks]
+        keys = [[*b.columns, *[nodes[b.rows[0]]] * (width - len(b.columns))] for b in blocks]
+        visible = np.zeros((len(blocks), height, width), dtype=bool)
+        for block, matrix in zip(blocks, visible, strict=True):
+            done: dict[int, int] = {}
+            for index, row in enumerate(block.rows):
+                node, seen = nodes[row], []
+                while node != ROOT and node not in done:
+                    seen.append(block.columns[node])
+                    node = tree.parents[node]
+                if node != ROOT:
+                    matrix[index] = matrix[done[node]]
+                matrix[index, seen] = True
+                done[nodes[row]] = index
+            matrix[len(block.rows) :] = matrix[0]
+
+        self.rows = torch.tensor(rows, device=device)  # [block, query]
+        self.keys = torch.tensor(keys, device=device)  # [block, key]
+        self._visible = torch.from_numpy(visible).to(device)  # [block, query, key]
+        self._masks: dict[tuple[int | None, int], torch.Tensor] = {}
+
+    def mask(
+        self, window: int | None, sharing: int, tree_pass: "TreePass", dtype: torch.dtype
+    ) -> torch.Tensor:
+        """To add to the scores: [block, 1, query × heads that share a key head, key]."""
+        if (window, sharing) not in self._masks:
+            visible = self._visible
+            if window is not None:
+                query_depths = tree_pass.depths[tree_pass.nodes[self.rows]]
+                distances = query_depths[:, :, None] - tree_pass.depths[self.keys][:, None, :]
+                visible = visible & (distances < window)
+            mask = torch.where(visible, 0.0, -torch.inf).to(dtype)
+            self._masks[window, sharing] = mask.repeat_interleave(sharing, dim=1)[:, None]
+        return self._masks[window, sharing]
+
+
+class TreePass:
+    """The plan of one forward pass. Each ancestor of `nodes` is in the store, or among them."""
+
+    def __init__(
+        self,
+        tree: TokenTree,
+        nodes: list[int],
+        store: KeyValueStore,
+        max_keys: int,
+        device: torch.device,
+    ) -> None:
+        self.store = store
+        self.nodes = torch.tensor(nodes, device=device)
+        self.depths = torch.tensor(tree.depths, device=device)
+        self.groups = [
+            _Group(blocks, tree, nodes, device)
+            for blocks in _grouped(_blocks(tree, nodes), max_keys)
+        ]
+
+
+def tree_attention(
+    module: torch.nn.Module,
+    query: torch.Tensor,  # [1, heads, token, head size]
+    key: torch.Tensor,  # [1, key heads, token, head size]
+    value: torch.Tensor,
+    attention_mask: None,
+    *,
+    tree_pass: TreePass,
+    scaling: float,
+    sliding_window: int | None = None,
+    softcap: float | None = None,
+    **unused: Any,
+) -> tuple[torch.Tensor, None]:  # [1, token, heads, head size]
+    _, heads, tokens, size = query.shape
+    key_heads = key.shape[1]
+    sharing = heads // key_heads
+    entries = torch.stack([key[0].transpose(0, 1), value[0].transpose(0, 1)], dim=1)
+    stored = tree_pass.store.put(module, tree_pass.nodes, entries, len(tree_pass.depths))
+    queries = query[0].transpose(0, 1)
+    output = query.new_empty((tokens, key_heads, sharing, size))
+
+    for group in tree_pass.groups:
+        blocks, rows = len(group.rows), group.rows.flatten()
+        # Heads that share a key head become further queries of it, so keys are never copied.
+        q = queries.index_select(0, rows).view(blocks, -1, key_heads, sharing, size)
+        q = q.transpose(1, 2).reshape(blocks, key_heads, -1, size)
+        gathered = stored.index_select(0, group.keys.flatten())
+        k, v = gathered.view(blocks, -1, 2, key_heads, size).permute(2, 0, 3, 1, 4)
+        mask = group.mask(sliding_window, sharing, tree_pass, q.dtype)
+        if softcap is None:
+            mixed = scaled_dot_product_attention(q, k, v, attn_mask=mask, scale=scaling)
+        else:
+            scores = torch.tanh(q @ k.mT * (scaling / softcap)) * softcap + mask
+            mixed = scores.softmax(-1, dtype=torch.float32).to(v.dtype) @ v
+        mixed = mixed.reshape(blocks, key_heads, -1, sharing, size).transpose(1, 2)
+        output.index_copy_(0, rows, mixed.reshape(-1, key_heads, sharing, size))
+    return output.view(1, tokens, heads, size), None
+
+
+AttentionInterface.register(NAME, tree_attention)
