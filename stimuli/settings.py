@@ -95,6 +95,9 @@ class Payment(Section):
     currency: str = "USD"
     participants: int = Field(48, ge=1)
 
+    def for_minutes(self, minutes: int) -> float:
+        return round(self.hourly_rate * minutes / 60, 2)
+
 
 class Exclusions(Section):
     min_rt_ms: float = Field(200, ge=0)

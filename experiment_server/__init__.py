@@ -1,0 +1,1 @@
+"""The web server that participants meet, and the database of their answers."""
