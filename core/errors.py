@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 _EXTRAS = {
     "models": ("torch", "transformers", "accelerate", "psutil"),
-    "analysis": ("pandas", "scipy", "matplotlib", "mixedlm", "formulaic"),
+    "analysis": ("pandas", "scipy", "matplotlib", "mixedlm"),
 }
 
 
@@ -16,6 +16,10 @@ class CotrialError(Exception):
 
 class DesignError(CotrialError):
     """No sound schedule can be built from these items and settings."""
+
+
+class FitError(CotrialError):
+    """This model cannot be fitted to these data."""
 
 
 def require_extra(extra: str) -> None:
@@ -31,6 +35,7 @@ def require_extra(extra: str) -> None:
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """A sentence that names the nearest choice or, if none is near, all of them."""
     choices = list(choices)
-    if near := get_close_matches(word, choices, n=1):
-        return f"Did you mean '{near[0]}'?"
+    folded = {choice.casefold(): choice for choice in choices}
+    if near := get_close_matches(word.casefold(), folded, n=1):
+        return f"Did you mean '{folded[near[0]]}'?"
     return f"Choose from: {', '.join(choices)}."

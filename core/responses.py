@@ -40,3 +40,12 @@ COLUMNS = {
     "history": "Models: whether the context held the correct answers or the model's own",
     "run": "Models: hash of everything that decides the scores",
 }
+
+# The other columns hold text. A column that can be empty is of floats, where that is NaN.
+NUMERIC_COLUMNS = {
+    **dict.fromkeys(("list", "episode", "position", "correct"), "int64"),
+    **dict.fromkeys(
+        ("exposure", "lag", "near_miss", "rt_ms", "first_key_ms", "resumed"), "float64"
+    ),
+    **dict.fromkeys(("logprob", "margin", "logprob_word", "logprob_isolated"), "float64"),
+}

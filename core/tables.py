@@ -1,18 +1,27 @@
 """The one reader of users' tables, and the writers of ours."""
 
 import csv
+import gzip
 import io
 import math
-from collections.abc import Iterable, Mapping, Sequence
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import TextIO
 from unicodedata import normalize
 
-from cotrial.errors import CotrialError
+from cotrial.errors import CotrialError, suggestion
 
-MAX_BYTES = 50_000_000
+MAX_CHARACTERS = 200_000_000
+MAX_RECORDS = 100_000
 _HEADER_WITHIN_ROWS = 20
+
+NumberedRow = tuple[int, list[str]]  # The line on which it starts, and its cells.
 
 
 @dataclass(frozen=True)
@@ -46,59 +55,110 @@ class Record:
 
 
 def read_text(path: Path) -> str:
-    """A user's UTF-8 file, with or without a byte-order mark."""
+    """A user's UTF-8 file, with or without a byte-order mark. A name in .gz is unpacked."""
+    opened = gzip.open if path.suffix == ".gz" else open
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise CotrialError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB.")
-        return path.read_text(encoding="utf-8-sig")
+        with opened(path, "rt", encoding="utf-8-sig") as file:
+            text = file.read(MAX_CHARACTERS + 1)
     except UnicodeDecodeError:
         raise CotrialError(
             f"{path} is not UTF-8 text. Save it as UTF-8 (in Excel: 'CSV UTF-8')."
         ) from None
-    except OSError as error:
-        raise CotrialError(f"Cannot read {path}: {error.strerror}.") from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise CotrialError(
+            f"Cannot read {path}: {getattr(error, 'strerror', 0) or error}."
+        ) from None
+    if len(text) > MAX_CHARACTERS:
+        raise CotrialError(f"{path} is larger than the limit of {MAX_CHARACTERS // 10**6} MB.")
+    return text
 
 
-def read_table(path: Path, *headers: Sequence[str]) -> list[Record]:
-    """Read a table whose header has all the columns of one of `headers`.
-
-    The header decides the separator (comma, semicolon or tab). Rows above it and empty rows are
-    skipped, and every cell stays text.
-    """
-    text = read_text(path)
-    for separator in ",;\t":
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        try:
-            for _, row in zip(range(_HEADER_WITHIN_ROWS), reader, strict=False):
-                names = [_trimmed(cell).lower() for cell in row]
-                if any(set(header) <= set(names) for header in headers):
-                    return _records(path, names, ((reader.line_num, row) for row in reader))
-        except csv.Error as error:
-            raise CotrialError(f"{path}, line {reader.line_num}: {error}.") from None
-    raise CotrialError(
-        f"{path} needs a header row with the columns {' and '.join(headers[0])}, "
-        "separated by commas, semicolons or tabs."
-    )
-
-
-def _trimmed(cell: str) -> str:
+def trimmed(cell: str) -> str:
     return normalize("NFC", " ".join(cell.split()))
 
 
-def _records(path: Path, names: list[str], rows: Iterable[tuple[int, list[str]]]) -> list[Record]:
-    if doubled := {name for name in names if name and names.count(name) > 1}:
-        raise CotrialError(f"{path} has two columns named '{min(doubled)}'. Remove one.")
-    records = []
-    for line, row in rows:
-        cells = [_trimmed(cell) for cell in row]
-        record = Record(path, line, dict(zip(names, cells, strict=False)))
-        if any(cells[len(names) :]):
-            raise record.error("more cells than the header. Put text with a separator in quotes.")
-        if any(cells):
-            records.append(record)
-    if not records:
-        raise CotrialError(f"{path} has no rows below its header.")
+def read_rows(path: Path, *headers: Sequence[str]) -> tuple[list[str], Iterator[NumberedRow]]:
+    """The column names and the rows of a table that has all the columns of one of `headers`.
+
+    The header, in any letter case, decides the separator: comma, semicolon or tab. Rows above it
+    and empty rows are skipped. Every cell stays text.
+    """
+    text = read_text(path)
+    wanted = [{name.lower() for name in header} for header in headers]
+    candidates: list[list[str]] = []
+    for separator in ",;\t":
+        rows = _numbered(path, text, separator)
+        with suppress(CotrialError):  # With the wrong separator, quotes do not close properly.
+            for _, row in islice(rows, _HEADER_WITHIN_ROWS):
+                candidates.append(names := [trimmed(cell) for cell in row])
+                if any(header <= {name.lower() for name in names} for header in wanted):
+                    return names, _fitted(path, len(names), rows)
+
+    def likeness(names: list[str]) -> tuple[int, int]:
+        return sum(name.lower() in wanted[0] for name in names), len(names)
+
+    names = max(candidates, key=likeness, default=[])
+    missing = next(name for name in headers[0] if name.lower() not in map(str.lower, names))
+    advice = suggestion(missing, names[:30]) if len(names) > 1 else ""
+    raise CotrialError(
+        f"{path} has no column '{missing}'. {advice}".strip()
+        + f" Its header needs {', '.join(headers[0])}, separated by commas, semicolons or tabs."
+    )
+
+
+def read_table(path: Path, *headers: Sequence[str]) -> list[Record]:
+    """`read_rows`, as records."""
+    names, rows = read_rows(path, *headers)
+    names = [name.lower() for name in names]
+    if doubled := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise CotrialError(f"{path} has two columns named '{doubled[0]}'. Remove one.")
+    records = [
+        Record(path, line, dict(zip(names, map(trimmed, row), strict=True)))
+        for line, row in islice(rows, MAX_RECORDS + 1)
+    ]
+    if not 0 < len(records) <= MAX_RECORDS:
+        raise CotrialError(f"{path} needs between 1 and {MAX_RECORDS:,} rows below its header.")
     return records
+
+
+def _numbered(path: Path, text: str, separator: str) -> Iterator[NumberedRow]:
+    # Tab-separated files often hold quotation marks as plain text: "Listen" was her first word.
+    tabs = separator == "\t"
+    reader = csv.reader(
+        io.StringIO(text),
+        delimiter=separator,
+        quoting=csv.QUOTE_NONE if tabs else csv.QUOTE_MINIMAL,
+        skipinitialspace=True,
+        strict=True,
+    )
+    line = 1
+    try:
+        for row in reader:
+            if tabs and '"' in "".join(row):
+                row = [_unquoted(cell) for cell in row]
+            if "".join(row).strip():
+                yield line, row
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise CotrialError(f"{path}, line {line}: {error}. Check its quotation marks.") from None
+
+
+def _unquoted(cell: str) -> str:
+    if cell.startswith('"') and cell.count('"') % 2:
+        raise csv.Error("a quoted cell does not end on its line")
+    return cell[1:-1].replace('""', '"') if re.fullmatch('"([^"]|"")*"', cell) else cell
+
+
+def _fitted(path: Path, width: int, rows: Iterable[NumberedRow]) -> Iterator[NumberedRow]:
+    for line, row in rows:
+        if len(row) != width:
+            if "".join(row[width:]).strip():
+                raise CotrialError(
+                    f"{path}, line {line}: more cells than the header has. "
+                    "Put any text that holds the separator in quotation marks."
+                )
+            row = (row + [""] * width)[:width]
+        yield line, row
 
 
 def write_table(file: TextIO, columns: Iterable[str], rows: Iterable[Mapping[str, object]]) -> None:

@@ -1,0 +1,38 @@
+"""The one entry point, which hands a checked design to an engine."""
+
+from typing import Literal
+
+import pandas as pd
+
+from cotrial.analysis.mixed.design import Family, build_design
+from cotrial.analysis.mixed.formula import parse
+from cotrial.analysis.mixed.logistic import fit_logistic, plain_logistic
+from cotrial.analysis.mixed.results import Fit
+
+Engine = Literal["native", "lme4"]
+
+
+def fit(
+    formula: str,
+    table: pd.DataFrame,
+    family: Family = "gaussian",
+    reml: bool = True,
+    engine: Engine = "native",
+) -> Fit:
+    """Fit a linear (by REML or ML) or a logistic (by Laplace's approximation) mixed model."""
+    parsed = parse(formula)
+    design = build_design(parsed, table, family)
+    if engine == "lme4":
+        from cotrial.analysis.mixed.lme4 import fit_in_r
+
+        if family == "binomial":
+            plain_logistic(design)  # For its refusal of separated data.
+        solution = fit_in_r(design, reml)
+    elif family == "binomial":
+        solution = fit_logistic(design)
+    else:
+        from cotrial.analysis.mixed.linear import fit_linear  # mixedlm is slow to import.
+
+        solution = fit_linear(design, reml)
+    method = "Laplace" if family == "binomial" else "REML" if reml else "ML"
+    return Fit(formula, method, engine, parsed.fixed, design, solution)

@@ -1,0 +1,163 @@
+"""Awkward tables and formulas, and the `fit` command."""
+
+import csv
+import io
+import sys
+
+import numpy as np
+import pytest
+from helpers.designs import random_table
+from helpers.studies import cotrial
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cotrial import workflows
+from cotrial.analysis.mixed.formula import parse
+from cotrial.errors import CotrialError, FitError
+
+TABLE = random_table(1)
+FORMULA = "rt ~ a + x + (1 | person)"
+
+
+def test_rows_with_a_missing_value_are_left_out_and_counted():
+    holes = TABLE.assign(w=np.nan)
+    for row, column in enumerate(["rt", "a", "x", "person"]):
+        holes.loc[row, column] = None
+    model = workflows.fit(holes, FORMULA)
+    assert model.notes == [f"4 of {len(TABLE)} rows lack a value and are left out."]
+    assert model.coefficients().equals(workflows.fit(TABLE[4:], FORMULA).coefficients())
+
+
+def test_a_redundant_column_is_dropped_and_cannot_be_tested():
+    model = workflows.fit(TABLE.assign(twice=2 * TABLE["x"]), "rt ~ a + x + twice + (1 | person)")
+    assert "dropped: twice" in model.notes[0]
+    assert model.loglik == pytest.approx(workflows.fit(TABLE, FORMULA).loglik)
+    with pytest.raises(FitError, match="twice cannot be estimated"):
+        model.contrast({"twice": 1})
+    with pytest.raises(FitError, match="twice was dropped"):
+        model.anova()
+
+
+def test_a_categorical_column_sets_the_reference_and_the_success():
+    table = TABLE.assign(y=TABLE["y"].map({0: "yes", 1: "no"}), a=TABLE["a"].astype("category"))
+    table["a"] = table["a"].cat.set_categories(["unused", "low", "high", "Mid"])
+    model = workflows.fit(table, "y ~ a + x + (1 | person)", "binomial")
+    assert list(model.coefficients()["term"]) == ["(Intercept)", "ahigh", "aMid", "x"]
+    assert "log-odds that y is 'yes'" in model.notes[0]
+    usual = workflows.fit(TABLE, "y ~ a + x + (1 | person)", "binomial")
+    assert model.contrast({"x": -1}).value == pytest.approx(
+        usual.contrast({"x": 1}).value, abs=1e-4
+    )
+    assert list(model.anova()["p"]) == pytest.approx(list(usual.anova()["p"]), rel=0.01)
+    assert model.anova()["p"][1] == pytest.approx(model.contrast({"x": 1}).p)
+
+
+@pytest.mark.parametrize(
+    ("formula", "columns", "message"),
+    [
+        ("y ~ x + (1 | person)", {"y": TABLE["x"] > 0}, "separation.* x"),
+        (
+            "y ~ x + a + (1 | person)",
+            {"y": TABLE["y"] | (TABLE["a"] == "low")},
+            "of alow are infinite",
+        ),
+        ("y ~ x + (1 | person)", {"y": 1}, "y is the same in every row"),
+        ("rt ~ x + (1 | person)", {"rt": 5.0}, "rt is the same in every row"),
+        ("rt ~ x + (1 | person)", {"rt": 2 * TABLE["x"]}, "give the outcome exactly"),
+        ("y ~ x + (1 | person)", {"y": TABLE["n"]}, "0 or 1"),
+        ("a ~ x + (1 | person)", {}, "An outcome needs numbers"),
+        ("rt ~ x + (1 | person)", {"person": "p1"}, "person has one level"),
+        ("rt ~ b + (1 | person)", {"b": "p"}, "b is always 'p'"),
+        ("rt ~ x + (1 | person)", {"person": range(len(TABLE))}, "cannot be told from the noise"),
+        ("rt ~ x + (1 | persn)", {}, "no columns named 'persn'. Did you mean 'person'"),
+        ("rt ~ x + (1 | person)", {"x": np.nan}, "0 rows have a value"),
+        ("rt ~ log(x) + (1 | person)", {}, r"log\(x\) is not a finite number in row"),
+        ("rt ~ log(a) + (1 | person)", {}, "a is not numeric"),
+        ("rt ~ person * factor(x) + (1 | item)", {}, "belongs in a random effect"),
+        ("y ~ x + (1 + x | person)", {}, "correlated.* --engine lme4"),
+        ("y ~ x + (1 + a || person)", {}, "correlated.* --engine lme4"),
+        ("rt ~ x", {}, "no random effects"),
+        ("rt ~ rt + (1 | person)", {}, "both sides"),
+        ("rt ~ x + (1 | person", {}, r"ends where '\)' should be"),
+        ("rt ~ x + 1 | person", {}, r"has '\|'"),
+        ("cbind(y, n) ~ x + (1 | person)", {}, "one row for each trial"),
+        ("rt ~ offset(x) + (1 | person)", {}, "cannot call offset"),
+        ("rt ~ " + "(" * 50 + "x" + ")" * 50, {}, "nests deeper"),
+        ("rt ~ " + "*".join("abcdefghijklmnop"), {}, "limit of 500 terms"),
+    ],
+)
+def test_what_cannot_be_fitted_is_named(formula, columns, message):
+    family = "binomial" if formula.startswith("y") else "gaussian"
+    with pytest.raises(FitError, match=message):
+        workflows.fit(TABLE.assign(**columns), formula, family)
+
+
+@pytest.mark.parametrize("code", ["open('{}', 'w')", "I(open('{}', 'w'))", "{{open('{}', 'w')}}"])
+def test_a_formula_is_never_run(tmp_path, code):
+    with pytest.raises(FitError):
+        workflows.fit(TABLE, f"rt ~ {code.format(tmp_path / 'ran')} + (1 | person)")
+    assert not (tmp_path / "ran").exists()
+
+
+@given(
+    st.lists(st.sampled_from([*"ab01+-*/:^()|", "||", "2", "log(", "(1|g)", "`", " "]), max_size=12)
+)
+def test_any_text_parses_or_gets_a_message(pieces):
+    try:
+        assert parse("y ~ (1|g) + " + "".join(pieces)).random
+    except FitError as error:
+        assert str(error).strip().endswith((".", ")"))  # noqa: PT017
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda table: table.to_csv(sep=";", index=False),
+        lambda table: table.to_csv(sep="\t", quoting=csv.QUOTE_ALL),
+        lambda table: "\ufeffPilot data\r\n\r\n" + table.to_csv(lineterminator="\r\n\r\n"),
+        lambda table: table.rename(columns=str.upper).to_csv(index=False).replace(",", ", "),
+        lambda table: table.assign(X=0).to_csv(index=False) + "1,NA,#N/A,1,1,low,p,True,p1,s1,1,0",
+    ],
+)
+def test_a_table_as_people_save_it_gives_the_clean_result(tmp_path, saved):
+    (tmp_path / "table.csv").write_bytes(saved(TABLE).encode())
+    found = workflows.fit(tmp_path / "table.csv", FORMULA).coefficients()
+    assert found.equals(workflows.fit(TABLE, FORMULA).coefficients())
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (TABLE.to_csv(sep=";", decimal=","), r"line 2: rt is '\d+,\d+', which is not a plain"),
+        (TABLE.astype({"x": str}).replace(str(TABLE["x"][3]), "?").to_csv(), r"line 5: x is '\?'"),
+        (TABLE.rename(columns={"rt": "rts"}).to_csv(), "no column 'rt'. Did you mean 'rts'"),
+    ],
+)
+def test_an_ambiguous_table_is_never_guessed_at(tmp_path, text, message):
+    (tmp_path / "table.csv").write_text(text)
+    with pytest.raises(CotrialError, match=message):
+        workflows.fit(tmp_path / "table.csv", FORMULA)
+
+
+def test_the_command_prints_a_summary_or_csv(tmp_path):
+    TABLE.rename(columns={"x": "word length"}).to_csv(path := tmp_path / "table.csv")
+    formula = "y ~ a + `word length` + (1 | person)"
+    expected = workflows.fit(TABLE, "y ~ a + x + (1 | person)", "binomial")
+    done = cotrial(
+        "fit", path, formula, "--family", "binomial", "--csv", "--contrast", "alow=1, aMid=-1"
+    )
+    *rows, contrast = csv.DictReader(io.StringIO(done.stdout))
+    assert list(contrast) == ["term", "estimate", "se", "df", "p"]
+    assert [row["term"] for row in rows] == ["(Intercept)", "alow", "aMid", "`word length`"]
+    assert [float(row["se"]) for row in rows] == pytest.approx(list(expected.coefficients()["se"]))
+    assert float(contrast["p"]) == pytest.approx(expected.contrast({"alow": 1, "aMid": -1}).p)
+
+    done = cotrial("fit", path, "rt ~ a + (1 | person) + (1 | flag)", "--ml", "--anova")
+    for words in ("ML fit", "converged, singular", "Residual", "Type III"):
+        assert words in done.stdout
+
+
+def test_without_r_the_lme4_engine_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pymer4.tidystats.lmerTest", None)
+    with pytest.raises(CotrialError, match=r"needs R .*'lme4' extra"):
+        workflows.fit(TABLE, FORMULA, engine="lme4")
