@@ -1,0 +1,64 @@
+"""An estimate of priming, and what people's and models' estimates have in common.
+
+Priming is signed so that facilitation is positive. Its estimands are:
+
+- raw: a repeat against the first presentation;
+- adjusted: a repeat against an unrepeated item at the same place, which takes out practice;
+- isolated, for models in a free-text task: a repeat against the same frame with no history.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from cotrial.analysis.mixed import Estimate, Fit, fit
+from cotrial.analysis.mixed.design import Family
+from cotrial.analysis.series import Series
+from cotrial.errors import FitError
+from cotrial.stimuli.paradigms.base import Measure
+
+FEWEST_UNITS = 3  # Participants, words or control cycles.
+
+
+@dataclass(frozen=True)
+class Priming:
+    mean: Estimate
+    exposure_slope: Estimate | None  # For each further exposure, from the second.
+    lag_slope: Estimate | None  # For each intervening trial.
+    by_exposure: dict[int, Estimate]
+    by_lag: dict[int, Estimate]
+    fit: Fit
+
+
+@dataclass(frozen=True)
+class Result:
+    """An estimate, or the reason why there is none."""
+
+    series: Series
+    measure: Measure
+    estimand: str
+    priming: Priming | None
+    problem: str = ""
+
+    def identity(self) -> dict[str, str]:
+        return self.series.identity() | {"measure": self.measure.name, "estimand": self.estimand}
+
+
+def fit_simplifying(
+    fixed: str, random: Sequence[str], essential: int, table: pd.DataFrame, family: Family
+) -> Fit:
+    """Drop random terms from the end, down to `essential`, until the model can be fitted.
+
+    A singular fit is kept: a term whose variance is 0 has dropped itself.
+    """
+    for count in range(len(random), essential - 1, -1):
+        try:
+            model = fit(" + ".join([fixed, *random[:count]]), table, family)
+        except FitError:
+            if count == essential:
+                raise
+        else:
+            if model.converged:
+                return model
+    raise FitError("The model did not converge, even with random intercepts alone.")

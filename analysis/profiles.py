@@ -1,0 +1,67 @@
+"""A profile: the direction of priming, and how it depends on lag.
+
+Magnitudes are never compared between people and models. Profiles are.
+"""
+
+from dataclasses import dataclass
+
+from cotrial.analysis.mixed import Estimate
+from cotrial.analysis.priming import Priming
+from cotrial.analysis.series import Series
+
+BOUND = 0.25  # Of mean priming: a change that is smaller over the range of lags is negligible.
+MIN_ACCURACY = 0.75
+
+
+@dataclass(frozen=True)
+class Profile:
+    direction: str = "undetermined"
+    lag_dependence: str = "undetermined"
+    name: str = "undetermined"
+    small: bool = False  # The lag slope is reliable, but within the bound.
+
+
+def unprimed_accuracy(series: Series) -> float:
+    """The share right on first presentations and controls."""
+    rows = series.rows
+    return float(rows.loc[(rows["exposure"] == 1) | (rows["role"] == "control"), "correct"].mean())
+
+
+def can_do_task(series: Series) -> bool:
+    return series.paradigm.response_kind != "choice" or not unprimed_accuracy(series) < MIN_ACCURACY
+
+
+def direction(estimate: Estimate) -> str:
+    low, high = estimate.interval()
+    return "facilitation" if low > 0 else "interference" if high < 0 else "none"
+
+
+def profile(priming: Priming, able: bool = True) -> Profile:
+    bound = BOUND * abs(priming.mean.value)
+    dependence, small = "undetermined", False
+    if slope := priming.lag_slope:
+        # Two one-sided tests at 5% are a 90% interval.
+        lag_range = max(priming.by_lag) - min(priming.by_lag)
+        within = max(map(abs, slope.interval(0.9))) * lag_range < bound
+        dependence = {
+            "facilitation": "grows",
+            "interference": "decays",
+            "none": "stable" if within else "undetermined",
+        }[direction(slope)]
+        small = within and dependence != "stable"
+
+    shortest, longest = priming.by_lag[min(priming.by_lag)], priming.by_lag[max(priming.by_lag)]
+    always_helps = all(direction(at_lag) == "facilitation" for at_lag in priming.by_lag.values())
+    # There must be facilitation to lose, and at most a negligible amount left of it.
+    fades = direction(shortest) == "facilitation" and longest.interval(0.9)[1] < bound
+    if not able:
+        name = "cannot do the task"
+    elif dependence == "decays" and fades:
+        name = "controlled"
+    elif dependence == "decays" and always_helps:
+        name = "hybrid"
+    elif dependence == "stable" and always_helps:
+        name = "automatic"
+    else:
+        name = "undetermined"
+    return Profile(direction(priming.mean), dependence, name, small)
