@@ -29,7 +29,7 @@ class ConsentForm:
         return content_hash(self.markdown)
 
     def html(self) -> str:
-        return MarkdownIt("js-default").render(self.markdown)  # This preset escapes raw HTML.
+        return str(MarkdownIt("js-default").render(self.markdown))  # This preset escapes raw HTML.
 
     def agreement(self) -> Agreement:
         return Agreement(self.version, datetime.now(UTC))

@@ -96,7 +96,7 @@ class Store:
             connection.execute(unfinished.values(completed_at=datetime.now(UTC)))
 
     def responses(self) -> list[Row]:
-        """Every trial as a row of the response table, in the order of arrival and of the session."""
+        """Every trial as a row of the response table, by arrival and then in order."""
         columns = [column for column in trials.c if column.name in COLUMNS]
         query = (
             select(trials.c.pseudonym.label("agent"), *columns)

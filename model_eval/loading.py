@@ -8,6 +8,7 @@ from typing import Any
 
 import psutil
 import torch
+from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from cotrial.errors import CotrialError
@@ -74,8 +75,7 @@ class LanguageModel:
     @cached_property
     def network(self) -> Any:
         with self._explained():
-            network: Any
-            network, loading = AutoModelForCausalLM.from_pretrained(
+            loaded: Any = AutoModelForCausalLM.from_pretrained(
                 self.checkpoint.source,
                 dtype=self.dtype,
                 device_map=self.device,
@@ -84,6 +84,7 @@ class LanguageModel:
                 output_loading_info=True,
                 **self._options,
             )
+        network, loading = loaded
         if missing := loading["missing_keys"]:
             raise CotrialError(
                 f"{self.checkpoint.name} has no weights for {min(missing)}, so its scores would "
@@ -150,7 +151,7 @@ class LanguageModel:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, ValueError, ImportError) as error:
+        except (OSError, ValueError, ImportError, SafetensorError, torch.OutOfMemoryError) as error:
             reason = str(error).strip().partition("\n")[0]
             if "trust_remote_code" in str(error):
                 reason = "it brings its own code. If you trust that code, pass --trust-remote-code."

@@ -1,5 +1,6 @@
 """Trials as a model reads them: text first, then token ids."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -11,7 +12,7 @@ from cotrial.model_eval.catalog import Checkpoint
 from cotrial.stimuli.paradigms.base import BLANK
 from cotrial.stimuli.settings import Wording
 
-# Some chat templates print today's date, which would change the scores overnight.
+_TODAY = re.compile(r"""strftime_now\s*\(\s*(["'])([^"']*)\1\s*\)""")
 _DATE = date(2024, 7, 26)
 
 
@@ -47,6 +48,7 @@ class Prompter:
         self.chat = checkpoint.format == "chat"
         if self.chat and not tokenizer.chat_template:
             raise CotrialError(f"{self.name} has no chat template. Run it with --format plain.")
+        self._template = self._undated_template() if self.chat else ""
         # A chat template writes its own opening tokens.
         self._opening = [] if self.chat else self._opening_ids()
         self._reply_lead = self._chat_reply_lead() if self.chat else ""
@@ -120,12 +122,24 @@ class Prompter:
         ]
         text: str = self.tokenizer.apply_chat_template(
             messages,
+            chat_template=self._template,
             tokenize=False,
             add_generation_prompt=len(contents) % 2 == 1,
             enable_thinking=False,
-            strftime_now=_DATE.strftime,
         )
         return text
+
+    def _undated_template(self) -> str:
+        """Some templates print today's date, which would change the scores overnight."""
+        template = _TODAY.sub(
+            lambda call: call[1] + _DATE.strftime(call[2]) + call[1],
+            self.tokenizer.get_chat_template(),
+        )
+        if re.search(r"strftime_now\s*\(", template):
+            raise CotrialError(
+                f"The chat template of {self.name} reads the clock. Use --format plain."
+            )
+        return template
 
     def _chat_reply_lead(self) -> str:
         """The space, if any, that the template puts between an opened reply and its text."""

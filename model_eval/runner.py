@@ -55,7 +55,7 @@ class Runner:
         return sizes
 
     def batches(self, episodes: Sequence[Episode], sizes: Sequence[int]) -> Iterator[Batch]:
-        """Runs of whole episodes that fit the memory budget, or one episode if it alone does not."""
+        """Whole episodes that fit the memory budget, or one episode if it alone does not."""
         batch = Batch([], 0)
         for episode, size in zip(episodes, sizes, strict=True):
             if batch.episodes and batch.tokens + size > self.model.budget.batch_tokens:

@@ -113,7 +113,7 @@ def _controls(schedule: Schedule, targets: dict[str, Item]) -> Iterator[str]:
                 yield f"{_where(episode)}: '{control.item}' is not of the kind of '{repeat.item}'."
     for (text, lag, exposure), surplus in balance.items():
         if surplus:
-            yield f"'{text}' is not equally a repeat and a control (lag {lag}, exposure {exposure})."
+            yield f"'{text}' is unevenly repeat and control at lag {lag}, exposure {exposure}."
 
 
 def _contamination(schedule: Schedule, paradigm: Paradigm, items: list[Item]) -> Iterator[str]:

@@ -15,8 +15,9 @@ from cotrial.responses import Row
 from cotrial.stimuli.inflections import stems_in
 from cotrial.stimuli.items import Item, ItemRole, with_role
 from cotrial.stimuli.norms import mcrae, peelle
-from cotrial.stimuli.paradigms import Categorization, Cloze
 from cotrial.stimuli.paradigms.base import Paradigm
+from cotrial.stimuli.paradigms.categorization import Categorization
+from cotrial.stimuli.paradigms.cloze import Cloze
 from cotrial.stimuli.settings import Settings
 from cotrial.tables import Record, read_table, read_text, write_table
 

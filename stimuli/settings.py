@@ -3,7 +3,7 @@
 import tomllib
 from pathlib import Path
 from string import Formatter
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -63,8 +63,8 @@ class Design(Section):
     """What every task's section has."""
 
     lags: Lags
-    exposures: int = Field(4, ge=2, le=20)
-    max_episode_trials: int = Field(100, ge=2, le=1000)
+    exposures: int = Field(default=4, ge=2, le=20)
+    max_episode_trials: int = Field(default=100, ge=2, le=1000)
     prompt: Wording | None = None
 
 
@@ -91,31 +91,33 @@ class Timing(Section):
 
 
 class Payment(Section):
-    hourly_rate: float = Field(15, ge=0)
+    hourly_rate: float = Field(default=15, ge=0)
     currency: str = "USD"
-    participants: int = Field(48, ge=1)
+    participants: int = Field(default=48, ge=1)
 
     def for_minutes(self, minutes: int) -> float:
         return round(self.hourly_rate * minutes / 60, 2)
 
 
 class Exclusions(Section):
-    min_rt_ms: float = Field(200, ge=0)
-    max_rt_ms: float = Field(3000, gt=0)
-    min_accuracy: float = Field(0.8, ge=0, le=1)
+    min_rt_ms: float = Field(default=200, ge=0)
+    max_rt_ms: float = Field(default=3000, gt=0)
+    min_accuracy: float = Field(default=0.8, ge=0, le=1)
 
 
 class Effects(Section):
     """The population that `simulate` draws from. Lists run over exposures, from the first."""
 
-    rt_ms: tuple[Annotated[float, Field(gt=0)], ...] = Field((648, 590, 558, 539), min_length=1)
-    accuracy: tuple[Share, ...] = Field((0.923, 0.951, 0.964, 0.971), min_length=1)
+    rt_ms: tuple[Annotated[float, Field(gt=0)], ...] = Field(
+        default=(648, 590, 558, 539), min_length=1
+    )
+    accuracy: tuple[Share, ...] = Field(default=(0.923, 0.951, 0.964, 0.971), min_length=1)
     rt_lag_slope_ms: float = -1.72
-    rare_word_gain: float = Field(0.2, ge=-1, le=1)
-    production: tuple[Share, ...] = Field((0.112, 0.284, 0.36, 0.417), min_length=1)
+    rare_word_gain: float = Field(default=0.2, ge=-1, le=1)
+    production: tuple[Share, ...] = Field(default=(0.112, 0.284, 0.36, 0.417), min_length=1)
     production_lag_slope: float = -0.0467
     cloze_rt_ms: tuple[Annotated[float, Field(gt=0)], ...] = Field(
-        (5500, 4820, 4000, 3410), min_length=1
+        default=(5500, 4820, 4000, 3410), min_length=1
     )
 
 
@@ -161,6 +163,6 @@ def read_settings(path: Path) -> Settings:
 def _section(names: list[str]) -> type[Section]:
     section: type[Section] = Settings
     for name in names:
-        annotation = section.model_fields[name].annotation
+        annotation: Any = section.model_fields[name].annotation
         section = (*get_args(annotation), annotation)[0]
     return section

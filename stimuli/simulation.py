@@ -5,7 +5,8 @@ At exposure e and lag l, a measure's mean is
     first + gain(e) + slope × (l − mean lag) × gain(e) / mean gain
 
 so `slope` is the change in mean priming for each intervening trial. People and items differ in
-their level and in how much they gain. Times are shifted log-normal, and probabilities probit-normal.
+their level and in how much they gain. Times are shifted log-normal, and probabilities
+probit-normal.
 """
 
 from collections.abc import Iterator, Sequence

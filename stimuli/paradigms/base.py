@@ -21,8 +21,8 @@ class Measure:
     label: str
     unit: str
     sign: Literal[1, -1] = 1  # -1 where less is better, so that facilitation is always positive.
-    scale: float = 1
     correct_only: bool = False
+    binary: bool = False
 
 
 class Paradigm(ABC):

@@ -22,7 +22,7 @@ class Categorization(Paradigm):
     columns = ("word", "category")
     human_measures = (
         Measure("rt_ms", "rt_ms", "Response time", "ms", sign=-1, correct_only=True),
-        Measure("accuracy", "correct", "Accuracy", "points", scale=100),
+        Measure("accuracy", "correct", "Accuracy", "log-odds", binary=True),
     )
     model_measure = Measure("margin", "margin", "Margin", "nats")
     typical_rt_ms = 700

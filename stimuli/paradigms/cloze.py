@@ -8,7 +8,6 @@ makes people produce it more often and sooner, and models give it more probabili
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from os.path import commonprefix
 from unicodedata import normalize
 
 from cotrial.errors import CotrialError
@@ -26,7 +25,7 @@ class Cloze(Paradigm):
     file = "frames.csv"
     columns = ("frame", "target")
     human_measures = (
-        Measure("production", "correct", "Target production", "points", scale=100),
+        Measure("production", "correct", "Target production", "log-odds", binary=True),
         Measure("rt_ms", "rt_ms", "Time to submit the target", "ms", sign=-1, correct_only=True),
     )
     model_measure = Measure("logprob", "logprob", "Log-probability of the target", "nats")
@@ -106,6 +105,7 @@ def _inflects(one: str, other: str) -> bool:
 
 def _one_typo(one: str, other: str) -> bool:
     """One letter added, dropped or changed, or two neighbours swapped."""
-    start = len(commonprefix([one, other]))
-    a, b = one[start:], other[start:]
+    a, b = one, other
+    while a and a[0] == b[:1]:
+        a, b = a[1:], b[1:]
     return a[1:] == b[1:] or a[1:] == b or a == b[1:] or (a[:2] == b[1::-1] and a[2:] == b[2:])

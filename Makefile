@@ -1,0 +1,49 @@
+# Every target sets up what it needs, in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+# The release that the tests and benchmarks were run with.
+TORCH ?= torch==2.13.0
+FOLDERS := analysis cli consent experiment_server model_eval stimuli workflows
+SOURCES := pyproject.toml setup.py package-lock.json
+
+.PHONY: demo test lint links browser benchmark
+
+demo: .venv/.installed
+	$(BIN)/cotrial demo demo
+
+test: .venv/.dev browser lint
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/.dev links
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	PYTHONPATH=.links $(BIN)/lint-imports
+
+benchmark: .venv/.peers
+	$(BIN)/python benchmarks/scoring.py
+	$(BIN)/python benchmarks/fitting.py
+
+# mypy, import-linter and editors do not follow setuptools' package-dir mapping. They read this.
+links:
+	rm -rf .links
+	mkdir -p .links/cotrial
+	cd .links/cotrial && ln -s ../../core/*.py ../../core/py.typed $(FOLDERS:%=../../%) .
+
+# The tests take Chromium from PATH, and otherwise Playwright's own build.
+browser: .venv/.dev
+	@command -v chromium || command -v chromium-browser || command -v google-chrome || \
+	if [ -f /etc/debian_version ] && [ "$$(id -u)" = 0 ] && ! grep -q Ubuntu /etc/os-release; \
+	then apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq chromium; \
+	else $(BIN)/playwright install --with-deps chromium; fi
+
+.venv/.installed: $(SOURCES)
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("cotrial needs Python 3.11 or later: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet $(TORCH)
+	$(BIN)/pip install --quiet --editable ".[models,analysis]"
+	touch $@
+
+.venv/.dev .venv/.peers: .venv/.%: .venv/.installed
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@

@@ -1,0 +1,43 @@
+"""The `cotrial` command."""
+
+import io
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from cotrial import __version__
+from cotrial.cli import design, fitting, models, people, results
+from cotrial.cli.console import err, out
+from cotrial.errors import CotrialError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (
+    *(results.demo, design.init, design.check, design.schedule, people.serve, people.simulate),
+    *(models.run, results.export, results.report, fitting.fit),
+):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def _root(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Run people and language models through the same psycholinguistic trials."""
+    if version:
+        out.print(f"cotrial {__version__}")
+        raise typer.Exit
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # CSV on stdout must not depend on the locale.
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    if not err.is_terminal:
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    try:
+        app()
+    except (CotrialError, OSError) as error:
+        err.print(f"Error: {error}")
+        sys.exit(1)

@@ -1,0 +1,77 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+pytest.register_assert_rewrite("helpers")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Public data that may not be redistributed with the project."""
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no ../shared/data")
+    return folder
+
+
+@pytest.fixture
+def starter(tmp_path):
+    from cotrial import workflows
+
+    workflows.init(tmp_path / "starter")
+    return tmp_path / "starter"
+
+
+@pytest.fixture
+def study(tmp_path):
+    """Both tasks, in a session of about 70 trials."""
+    from helpers.studies import short_study
+
+    return short_study(tmp_path / "study")
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """The folder of a tiny random model of some architecture."""
+    from helpers.tiny_models import save_tiny_model
+
+    folders = {}
+
+    def folder(architecture="llama", **changes):
+        key = repr((architecture, changes))
+        if key not in folders:
+            folders[key] = tmp_path_factory.mktemp(f"tiny-{architecture}")
+            save_tiny_model(folders[key], architecture, **changes)
+        return folders[key]
+
+    return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    found = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=next(filter(None, found), None))
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture
+def page(browser):
+    """A page on which a script error, or a request to another host, fails the test."""
+    context = browser.new_context()
+    page, problems = context.new_page(), []
+    context.on("weberror", lambda error: problems.append(error.error))
+    local = ("http://127.0.0.1:", "file:", "data:")
+    context.on("request", lambda r: r.url.startswith(local) or problems.append(r.url))
+    yield page
+    context.close()
+    assert problems == []

@@ -1,0 +1,43 @@
+"""The whole job on the starter study."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from cotrial.errors import CotrialError, require_extra
+from cotrial.responses import Layout
+from cotrial.stimuli.scaffold import write_study
+from cotrial.workflows.models import Progress, run
+from cotrial.workflows.people import simulate
+from cotrial.workflows.results import report
+
+MODELS = ("HuggingFaceTB/SmolLM2-360M", "HuggingFaceTB/SmolLM2-360M-Instruct")
+_PARTICIPANTS = 24
+# Blocked episodes come a target at a time, so these are 8 and 6 targets at every lag.
+_SAMPLE: dict[tuple[str, Layout], int] = {
+    ("categorization", "blocked"): 32,
+    ("categorization", "interleaved"): 3,
+    ("cloze", "blocked"): 18,
+    ("cloze", "interleaved"): 3,
+}
+
+
+def demo(
+    folder: Path | str = "demo", models: Sequence[str] = MODELS, progress: Progress | None = None
+) -> Path:
+    """Make the starter study, simulate participants, run models on a sample, and report.
+
+    Gives the report's path. An interrupted demo resumes; any other study is left alone.
+    """
+    require_extra("models")
+    require_extra("analysis")
+    folder = Path(folder)
+    marker = folder / "data" / "demo"
+    if not marker.exists():
+        if (folder / "study.toml").exists():
+            raise CotrialError(f"{folder} holds a study already. Give the demo another folder.")
+        write_study(folder, None, None, models)
+        marker.parent.mkdir(exist_ok=True)
+        marker.touch()
+    simulate(folder, _PARTICIPANTS)
+    run(folder, models, limit=_SAMPLE, progress=progress)
+    return report(folder, progress)

@@ -1,0 +1,128 @@
+"""Making a study and inspecting its design."""
+
+from dataclasses import dataclass
+from itertools import permutations
+from pathlib import Path
+
+from cotrial.responses import Layout, Row
+from cotrial.stimuli.audit import Finding, audit
+from cotrial.stimuli.inflections import stems, stems_in
+from cotrial.stimuli.items import with_role
+from cotrial.stimuli.scaffold import write_study
+from cotrial.stimuli.schedule import Schedule
+from cotrial.stimuli.sessions import Scheduled, condition_count, expected_minutes, session
+from cotrial.stimuli.study import Study, Task
+from cotrial.workflows.selection import selected
+
+_CHARACTERS_PER_TOKEN = 3.6
+
+
+@dataclass(frozen=True)
+class ScheduleCheck:
+    task: str
+    layout: Layout
+    hash: str
+    targets: int
+    lists: int
+    episodes: int
+    trials: int
+    controls: int
+    tokens: int  # For one model on plain text, estimated from the number of characters.
+    findings: list[Finding]
+
+
+@dataclass(frozen=True)
+class DesignCheck:
+    schedules: list[ScheduleCheck]
+    session_trials: int  # In the longest session, practice included.
+    minutes: int
+    participants: int
+    conditions: int
+    pay: float
+    currency: str
+    notes: list[str]
+
+    @property
+    def problems(self) -> list[str]:
+        found = (p for each in self.schedules for f in each.findings for p in f.problems)
+        return list(dict.fromkeys(found))
+
+
+def init(
+    folder: Path | str, words: Path | str | None = None, frames: Path | str | None = None
+) -> str:
+    """Make a study folder, and say where its items come from.
+
+    `words` is a table of your own or the McRae feature file; `frames` is a table of your own, the
+    Peelle norms, or "peelle2020" to download them. Without them the starter items are used.
+    """
+    write_study(Path(folder), Path(words) if words else None, Path(frames) if frames else None)
+    return Study(folder).settings.stimuli_source
+
+
+def schedule(
+    folder: Path | str, task: str | None = None, layout: Layout | None = None
+) -> list[Row]:
+    """A row for each scheduled trial and control, of one task and layout or of all."""
+    chosen = selected(Study(folder), task, layout)
+    return [row for each, layout in chosen for row in each.schedule(layout).rows()]
+
+
+def check(folder: Path | str) -> DesignCheck:
+    """Audit every schedule, and work out what the study takes. Nothing is written."""
+    study = Study(folder)
+    built = [(task, task.schedule(layout)) for task, layout in selected(study, None, None)]
+    live: Scheduled = [(task.paradigm, s) for task, s in built if s.layout == "interleaved"]
+    minutes, payment = expected_minutes(live, study.settings.timing), study.settings.payment
+    sessions = (session(live, number) for number in range(condition_count(live)))
+    return DesignCheck(
+        schedules=[_checked(task, schedule) for task, schedule in built],
+        session_trials=max(sum(len(part.trials()) for part in parts) for parts in sessions),
+        minutes=minutes,
+        participants=payment.participants,
+        conditions=condition_count(live),
+        pay=payment.for_minutes(minutes),
+        currency=payment.currency,
+        notes=_notes(study),
+    )
+
+
+def _checked(task: Task, schedule: Schedule) -> ScheduleCheck:
+    wording = task.paradigm.wording
+    trials = [t for episode in schedule.episodes for t in (*schedule.practice, *episode.scored())]
+    framing = len(wording.plain.format(text="", stem="", answer="")) + 2 * _CHARACTERS_PER_TOKEN
+    characters = sum(len(trial.text) + len(trial.answer) + framing for trial in trials)
+    return ScheduleCheck(
+        task=schedule.task,
+        layout=schedule.layout,
+        hash=schedule.hash,
+        targets=len(with_role(task.items, "target")),
+        lists=schedule.list_count,
+        episodes=len(schedule.episodes),
+        trials=sum(len(episode.trials) for episode in schedule.episodes),
+        controls=sum(len(episode.controls) for episode in schedule.episodes),
+        tokens=round(characters / _CHARACTERS_PER_TOKEN),
+        findings=audit(schedule, task.paradigm, task.items),
+    )
+
+
+def _notes(study: Study) -> list[str]:
+    """What deserves a look but does not stop a study."""
+    notes = []
+    for task, other in permutations(study.tasks.values(), 2):
+        seen = stems_in(*(text for item in other.items for text in (item.name, *item.texts)))
+        if shared := [t.name for t in with_role(task.items, "target") if stems(t.name) & seen]:
+            notes.append(
+                f"People also meet these {task.paradigm.name} targets in {other.paradigm.file}: "
+                f"{', '.join(shared)}."
+            )
+    for task in study.tasks.values():
+        normed = any(any(item.normed_answers) for item in task.items)
+        if task.paradigm.response_kind == "text" and not normed:
+            notes.append(
+                f"{task.paradigm.file} has no normed answers, so contamination was checked in the "
+                "frames' text and endings only."
+            )
+    if not study.settings.contact:
+        notes.append("Set `contact` in study.toml before people take part.")
+    return notes
