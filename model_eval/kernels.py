@@ -1,5 +1,7 @@
 """Other ways to compute a model's linear layers. The weights stay as they are."""
 
+import os
+
 import torch
 from torch.nn.functional import linear
 
@@ -29,6 +31,10 @@ def use_onednn(network: torch.nn.Module) -> None:
     """
     x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
     if x86 and torch.backends.mkldnn.is_available():
+        # Two caches keep a compiled kernel for each shape. Passes differ in length, so at their
+        # default sizes they fill over a gigabyte with kernels that are never used again.
+        for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+            os.environ.setdefault(cache, "32")
         for layer in network.modules():
             if type(layer) is torch.nn.Linear and layer.weight.is_cpu:
                 layer.__class__ = _OneDnnLinear

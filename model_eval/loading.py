@@ -62,6 +62,10 @@ class LanguageModel:
         return next(filter(None, (getattr(self._text, name, None) for name in names)), None)
 
     @property
+    def layers(self) -> int:
+        return int(self._text.num_hidden_layers)
+
+    @property
     def takes_trees(self) -> bool:
         rope = getattr(self._text, "rope_parameters", None) or {}
         return (
@@ -137,7 +141,7 @@ class LanguageModel:
         text = self._text
         size = getattr(text, "head_dim", None) or text.hidden_size // text.num_attention_heads
         heads = getattr(text, "num_key_value_heads", None) or text.num_attention_heads
-        return int(2 * text.num_hidden_layers * heads * size * self.dtype.itemsize)
+        return int(2 * self.layers * heads * size * self.dtype.itemsize)
 
     @torch.inference_mode()
     def _refuse_lookahead(self, network: Any) -> None:

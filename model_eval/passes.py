@@ -16,7 +16,7 @@ class TreePasses:
 
     def __init__(self, model: LanguageModel, tree: TokenTree, expected_tokens: int) -> None:
         self.model, self.tree = model, tree
-        self._store = KeyValueStore(expected_tokens)
+        self._store = KeyValueStore(model.layers, expected_tokens)
         self._computed = 0
 
     def logits(self, wanted: Collection[int]) -> Iterator[Logits]:

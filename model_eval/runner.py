@@ -51,7 +51,9 @@ class Runner:
                     f"tokens, and {self.model.checkpoint.name} reads {self.model.window}. Use "
                     "another --layout, or lower max_episode_trials or the lags in study.toml."
                 )
-            sizes.append(length * len(episode.scored()) // len(episode.trials))
+            # Each control is as long as a trial, and a completion branches off for a word or so.
+            per_trial = length / len(episode.trials) + 2 * self._free_text
+            sizes.append(round(per_trial * len(episode.scored())))
         return sizes
 
     def batches(self, episodes: Sequence[Episode], sizes: Sequence[int]) -> Iterator[Batch]:
@@ -77,7 +79,7 @@ class Runner:
             for trial in episode.scored():
                 step = trial.position if self.history == "own" else 0
                 steps.setdefault(step, []).append((index, trial))
-        self._score_in_isolation(scorer, episodes)
+        self._score_in_isolation(episodes)
 
         rows: list[list[Row]] = [[] for _ in episodes]
         responses: list[list[str]] = [[] for _ in episodes]
@@ -128,7 +130,7 @@ class Runner:
         answered = {"response": response, **self.paradigm.mark(response, trial.answer)}
         return self.schedule.row(episode, trial) | answered | measures | {"options": score.logprobs}
 
-    def _score_in_isolation(self, scorer: Scorer, episodes: Sequence[Episode]) -> None:
+    def _score_in_isolation(self, episodes: Sequence[Episode]) -> None:
         """The baseline of a free-text task: each target's frame, with no history at all."""
         if not self._free_text:
             return
@@ -139,7 +141,7 @@ class Runner:
             if trial.role == "target" and trial.text not in self._isolated
         }
         if new:
-            scores = scorer.score(self.prompter.encode(list(new.values())))
+            scores = Scorer(self.model).score(self.prompter.encode(list(new.values())))
             self._isolated |= {text: s.logprobs[0] for text, s in zip(new, scores, strict=True)}
 
     def _lengthiest_response(self) -> str:

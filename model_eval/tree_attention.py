@@ -27,22 +27,26 @@ _PADDING_ALLOWANCE = 1.25
 
 
 class KeyValueStore:
-    """For each layer, the keys and values of a tree's nodes: [node, 2, key heads, head size]."""
+    """The keys and values of a tree's nodes: [layer, node, 2, key heads, head size].
 
-    def __init__(self, expected: int) -> None:
-        self._expected = expected  # Growing in many steps would fragment the heap.
-        self._layers: dict[torch.nn.Module, torch.Tensor] = {}
+    It is one allocation, which goes back to the system whole. One for each layer would fragment
+    the heap a little more with every batch.
+    """
 
-    def put(
-        self, layer: torch.nn.Module, nodes: torch.Tensor, entries: torch.Tensor, size: int
-    ) -> torch.Tensor:
-        stored = self._layers.get(layer, entries[:0])
-        if len(stored) < size:
-            capacity = max(size, self._expected, len(stored) * 5 // 4)
-            grown = entries.new_empty((capacity, *entries.shape[1:]))
-            grown[: len(stored)] = stored
-            stored = self._layers[layer] = grown
-        return stored.index_copy_(0, nodes, entries)
+    def __init__(self, layers: int, expected_nodes: int) -> None:
+        self._layers, self._expected = layers, expected_nodes
+        self._stored: torch.Tensor | None = None
+
+    def put(self, layer: int, nodes: torch.Tensor, entries: torch.Tensor, size: int) -> torch.Tensor:
+        """Store some nodes' entries, in a tree of `size` nodes, and give all of that layer's."""
+        stored = self._stored
+        if stored is None or stored.shape[1] < size:
+            capacity = max(size, self._expected) * 9 // 8
+            self._stored = entries.new_empty((self._layers, capacity, *entries.shape[1:]))
+            if stored is not None:
+                self._stored[:, : stored.shape[1]] = stored
+            stored = self._stored
+        return stored[layer].index_copy_(0, nodes, entries)
 
 
 @dataclass
@@ -149,7 +153,7 @@ class TreePass:
 
 
 def tree_attention(
-    module: torch.nn.Module,
+    module: Any,
     query: torch.Tensor,  # [1, heads, token, head size]
     key: torch.Tensor,  # [1, key heads, token, head size]
     value: torch.Tensor,
@@ -165,7 +169,7 @@ def tree_attention(
     key_heads = key.shape[1]
     sharing = heads // key_heads
     entries = torch.stack([key[0].transpose(0, 1), value[0].transpose(0, 1)], dim=1)
-    stored = tree_pass.store.put(module, tree_pass.nodes, entries, len(tree_pass.depths))
+    stored = tree_pass.store.put(module.layer_idx, tree_pass.nodes, entries, len(tree_pass.depths))
     queries = query[0].transpose(0, 1)
     output = query.new_empty((tokens, key_heads, sharing, size))
 
