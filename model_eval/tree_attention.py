@@ -37,7 +37,9 @@ class KeyValueStore:
         self._layers, self._expected = layers, expected_nodes
         self._stored: torch.Tensor | None = None
 
-    def put(self, layer: int, nodes: torch.Tensor, entries: torch.Tensor, size: int) -> torch.Tensor:
+    def put(
+        self, layer: int, nodes: torch.Tensor, entries: torch.Tensor, size: int
+    ) -> torch.Tensor:
         """Store some nodes' entries, in a tree of `size` nodes, and give all of that layer's."""
         stored = self._stored
         if stored is None or stored.shape[1] < size:

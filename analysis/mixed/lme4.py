@@ -1,5 +1,6 @@
 """The same fits by lme4 and lmerTest in R, through pymer4."""
 
+import logging
 from typing import Any
 
 import numpy as np
@@ -8,18 +9,30 @@ from cotrial.analysis.mixed.design import Design
 from cotrial.analysis.mixed.results import Satterthwaite, Solution
 from cotrial.errors import CotrialError, FitError
 
-# lme4's gradient check often warns of a sound fit. Its warning stands only if a Newton step
-# would still move the estimates by more than 0.05 standard errors.
+# The design is scaled already. Without `calc.derivs`, recent releases of lme4 neither check the
+# convergence of a large model nor take its standard errors from the Hessian.
+_CONTROL = 'optimizer = "bobyqa", check.scaleX = "ignore", calc.derivs = TRUE'
 _SUMMARY = """
 function(model) {
   info <- model@optinfo
+  covariance <- as.matrix(vcov(model))
+  # Recent releases also skip the Hessian of a singular fit, which moves its standard errors.
+  if (lme4::isGLMM(model) && is.null(info$derivs)) {
+    theta <- lme4::getME(model, "theta")
+    hessian <- optimHess(c(theta, lme4::fixef(model)), lme4::getME(model, "devfun"))
+    fixed <- -seq_along(theta)
+    covariance <- tryCatch(chol2inv(chol(hessian / 2))[fixed, fixed, drop = FALSE],
+                           error = function(e) covariance)
+  }
+  # The gradient check often warns of a sound fit. Its warning stands only if a Newton step would
+  # still move the estimates by more than 0.05 standard errors.
   near <- function(d) {
     root <- chol(d$Hessian / 2)
     sqrt(sum(backsolve(root, d$gradient / 2, transpose = TRUE)^2)) < 0.05
   }
   sound <- !any(info$conv$lme4$code < 0) || tryCatch(near(info$derivs), error = function(e) FALSE)
   list(
-    beta = lme4::fixef(model), covariance = as.matrix(vcov(model)), sigma = sigma(model),
+    beta = lme4::fixef(model), covariance = covariance, sigma = sigma(model),
     random = lme4::VarCorr(model), loglik = as.numeric(logLik(model)),
     converged = info$conv$opt == 0 && sound, notes = as.character(unlist(info$conv$lme4$messages))
   )
@@ -28,6 +41,8 @@ function(model) {
 
 
 def fit_in_r(design: Design, reml: bool) -> Solution:
+    # R's messages come back as the fit's notes, and need not be logged as well.
+    logging.getLogger("rpy2.rinterface_lib.callbacks").setLevel(logging.ERROR)
     try:
         import polars
         from pymer4.tidystats.lmerTest import glmer, lmer
@@ -44,10 +59,10 @@ def fit_in_r(design: Design, reml: bool) -> Solution:
     try:
         if design.family == "binomial":
             # The default tolerance of the modes leaves standard errors off by several percent.
-            control = r('lme4::glmerControl(optimizer = "bobyqa", tolPwrss = 1e-12)')
+            control = r(f"lme4::glmerControl({_CONTROL}, tolPwrss = 1e-12)")
             model = glmer(formula, data=data, family="binomial", control=control)
         else:
-            control = r('lme4::lmerControl(optimizer = "bobyqa")')
+            control = r(f"lme4::lmerControl({_CONTROL})")
             model = lmer(formula, data=data, REML=reml, control=control)
         found: dict[str, Any] = dict(r(_SUMMARY)(model).items())
     except RRuntimeError as error:
