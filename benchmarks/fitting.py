@@ -20,7 +20,10 @@ import pandas as pd
 from measuring import in_fresh_process, peak_gb
 
 DATA = Path(__file__).parents[2] / "shared" / "data" / "lme4"
-POOLED = "y ~ tuned * actual * frequency + prime_size + (1 | position) + (1 | position:pair) + (1 | rule)"
+POOLED = (
+    "y ~ factor(pair) + tuned * actual * frequency + prime_size"
+    " + (1 | position) + (1 | position:pair) + (1 | rule)"
+)
 R_SCRIPT = """
 a <- commandArgs(TRUE); table <- read.csv(a[1]); formula <- as.formula(a[2])
 suppressMessages(library(a[3], character.only = TRUE))
@@ -91,9 +94,8 @@ def main():
         print(
             f"  {name:8} {seconds:7.2f} s  {ratios[name]:5.1f}×, gap {gaps[-1]:.0e} SE", flush=True
         )
-    print(
-        f"pooled, {large_rows:,} rows\n  cotrial  {large:7.2f} s  {large / ours:5.1f}× reuse, {peak:.2f} GB"
-    )
+    print(f"pooled, {large_rows:,} rows")
+    print(f"  cotrial  {large:7.2f} s  {large / ours:5.1f}× reuse, {peak:.2f} GB")
     targets = {
         "estimates within 1% of a standard error": max(gaps) < 0.01,
         "40× glmer": ratios["glmer"] >= 40,

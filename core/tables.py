@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TextIO
 from unicodedata import normalize
 
-from cotrial.errors import CotrialError, suggestion
+from cotrial.errors import CotrialError
 
 MAX_CHARACTERS = 200_000_000
 MAX_RECORDS = 100_000
@@ -99,7 +99,7 @@ def read_rows(path: Path, *headers: Sequence[str]) -> tuple[list[str], Iterator[
 
     names = max(candidates, key=likeness, default=[])
     missing = next(name for name in headers[0] if name.lower() not in map(str.lower, names))
-    advice = suggestion(missing, names[:30]) if len(names) > 1 else ""
+    advice = f"It has: {', '.join(names[:30])}." if len(names) > 1 else ""
     raise CotrialError(
         f"{path} has no column '{missing}'. {advice}".strip()
         + f" Its header needs {', '.join(headers[0])}, separated by commas, semicolons or tabs."

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Literal
+from unicodedata import category
 
 from cotrial.errors import suggestion
 from cotrial.tables import Record
@@ -39,6 +40,8 @@ def read_stimulus(record: Record, column: str) -> str:
         raise record.error(f"the {column} is empty. Fill it in, or remove the row.")
     if len(text) > MAX_TEXT_LENGTH:
         raise record.error(f"the {column} is longer than {MAX_TEXT_LENGTH} characters.")
+    if any(category(character) == "Cc" for character in text):
+        raise record.error(f"the {column} {text!r} holds an invisible control character.")
     return text
 
 

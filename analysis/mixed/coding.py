@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cotrial.analysis.mixed.formula import Terms, Variable
+from cotrial.analysis.mixed.formula import FACTOR_FUNCTIONS, Terms, Variable
 from cotrial.errors import FitError
 
 Floats = NDArray[np.float64]
@@ -57,7 +57,7 @@ def evaluate(variable: Variable, column: "pd.Series[Any]", rows: NDArray[np.bool
     """A variable's values in some rows. As in R, scale() looks at the whole column first."""
     numeric = pd.api.types.is_any_real_numeric_dtype(column)
     for function in variable.functions:
-        if function in ("factor", "as.factor"):
+        if function in FACTOR_FUNCTIONS:
             numeric = False
         elif not numeric:
             raise FitError(f"{variable.label} needs numbers, and {variable.column} is not numeric.")

@@ -7,7 +7,8 @@ from itertools import islice
 
 from cotrial.errors import FitError, suggestion
 
-FUNCTIONS = ("factor", "as.factor", "scale", "log", "log2", "log10", "log1p", "sqrt", "I")
+FACTOR_FUNCTIONS = {"factor", "as.factor"}
+FUNCTIONS = (*sorted(FACTOR_FUNCTIONS), "scale", "log", "log2", "log10", "log1p", "sqrt", "I")
 MAX_LENGTH, MAX_TERMS, MAX_DEPTH = 5000, 500, 20
 
 _NAME = r"(?:[^\W\d_]|\.[^\W\d])[\w.]*"
@@ -56,9 +57,11 @@ class Formula:
         slopes = [variable for term in self.random for variable in term.effects.variables()]
         return list(dict.fromkeys([self.response, *self.fixed.variables(), *slopes]))
 
+    def variables(self) -> list[Variable]:
+        return self.measured() + [variable for term in self.random for variable in term.group]
+
     def columns(self) -> list[str]:
-        groups = [variable for term in self.random for variable in term.group]
-        return list(dict.fromkeys(variable.column for variable in self.measured() + groups))
+        return list(dict.fromkeys(variable.column for variable in self.variables()))
 
 
 def parse(text: str) -> Formula:

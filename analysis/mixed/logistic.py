@@ -12,7 +12,7 @@ from cotrial.analysis.mixed.laplace import LaplaceObjective, binomial_loss, prob
 from cotrial.analysis.mixed.results import Solution
 from cotrial.errors import FitError
 
-MAX_TERMS = 30
+MAX_PRODUCTS = 50_000_000  # Rows × pairs of random terms. Each one is held in memory.
 _STARTING_SD = 0.7
 _PLAIN_STEPS = 25
 _RESTARTS = 4
@@ -29,14 +29,15 @@ def fit_logistic(design: Design) -> Solution:
             f"The effects of {block.group} ({', '.join(block.names)}) are correlated. A logistic "
             "model takes uncorrelated numeric slopes, as in (1 + x || group), or --engine lme4."
         )
-    if len(design.random) > MAX_TERMS:
-        raise FitError(f"The model has over {MAX_TERMS} random terms. Use --engine lme4.")
-    start = np.concatenate([plain_logistic(design), np.full(len(design.random), _STARTING_SD)])
+    rows, terms = len(design.y), len(design.random)
+    if rows * terms * (terms + 1) // 2 > MAX_PRODUCTS:
+        raise FitError(f"{terms} random terms are too many for {rows:,} rows. Use --engine lme4.")
+    start = np.concatenate([plain_logistic(design), np.full(terms, _STARTING_SD)])
     count = len(design.names)
     try:
         parameters, value, covariance = _minimum(LaplaceObjective(design), start)
     except np.linalg.LinAlgError as error:
-        unknown = [np.full((1, 1), np.nan)] * len(design.random)
+        unknown = [np.full((1, 1), np.nan)] * terms
         return Solution(
             start[:count], np.eye(count), unknown, None, np.nan, False, None, (str(error),)
         )

@@ -3,11 +3,12 @@
 import re
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
-from cotrial.analysis.mixed.formula import Formula
+from cotrial.analysis.mixed.formula import FACTOR_FUNCTIONS, Formula
 from cotrial.errors import CotrialError
 from cotrial.tables import read_rows, trimmed
 
@@ -27,32 +28,54 @@ def read_columns(path: Path, formula: Formula) -> pd.DataFrame:
         lines.append(line)
         cells += [row[place] for place in places]
 
-    # Grouping columns stay text, so that the ids 01 and 1 are two people.
     measured = {variable.column for variable in formula.measured()}
-    factors = {
-        v.column for v in formula.measured() if v.functions[:1] in (("factor",), ("as.factor",))
-    }
-    index = pd.Index(lines, name="line")
+    declared = {v.column for v in formula.variables() if FACTOR_FUNCTIONS & set(v.functions[:1])}
     table = {}
     for offset, name in enumerate(wanted):
-        codes, distinct = pd.factorize(np.array(cells[offset :: len(wanted)], dtype=object))
+        column = _Column(path, name, lines, cells[offset :: len(wanted)])
+        # Grouping columns stay text, so that the ids 01 and 1 are two people.
+        values = column.numbers(strict=name not in declared) if name in measured else None
+        if values is None:
+            values = column.levels(strict=name not in declared)
+        table[name] = values.take(column.codes).array
+    return pd.DataFrame(table, pd.Index(lines, name="line"))
+
+
+class _Column:
+    """Works on the distinct cells. `strict` refuses what only looks like a set of categories."""
+
+    def __init__(self, path: Path, name: str, lines: list[int], cells: list[str]) -> None:
+        self.path, self.name, self.lines = path, name, lines
+        self.codes, distinct = pd.factorize(np.array(cells, dtype=object))
         texts = pd.Series([trimmed(cell) for cell in distinct], dtype="str")
-        values: pd.Series[Any] = texts.mask(texts.isin(_MISSING))
-        if name in measured:
-            numbers = pd.to_numeric(values, errors="coerce")
-            words = values.notna() & numbers.isna() & ~texts.str.lower().isin(_MISSING_NUMBER)
-            odd = words if numbers.notna().any() else words & texts.str.fullmatch(_FORMATTED)
-            if not words.any():
-                values = numbers
-            elif odd.any() and name not in factors:
-                first = odd.to_numpy()[codes].argmax()
-                raise CotrialError(
-                    f"{path}, line {lines[first]}: {name} is '{texts[codes[first]]}', which is not "
-                    f"a plain number such as 1234.5. Correct it, or write factor({name}) if the "
-                    "column holds categories."
-                )
-        table[name] = values.take(codes).set_axis(index)
-    return pd.DataFrame(table)
+        self.texts = texts.mask(texts.isin(_MISSING))
+
+    def numbers(self, strict: bool) -> "pd.Series[Any] | None":
+        texts = self.texts
+        numbers = pd.to_numeric(texts, errors="coerce")
+        words = texts.notna() & numbers.isna() & ~texts.str.lower().isin(_MISSING_NUMBER)
+        if not words.any():
+            return numbers
+        odd = words if numbers.notna().any() else words & texts.str.fullmatch(_FORMATTED)
+        if strict and odd.any():
+            raise self._error(int(odd.argmax()), "is not a plain number such as 1234.5")
+        return None
+
+    def levels(self, strict: bool) -> "pd.Series[Any]":
+        spellings: dict[str, str] = {}
+        for code, text in enumerate(self.texts if strict else ()):
+            if isinstance(text, str):
+                first = spellings.setdefault(normalize("NFKC", text).casefold().rstrip("."), text)
+                if first != text:
+                    raise self._error(code, f"may be another spelling of '{first}'")
+        return self.texts
+
+    def _error(self, code: int, problem: str) -> CotrialError:
+        line = self.lines[(self.codes == code).argmax()]
+        return CotrialError(
+            f"{self.path}, line {line}: {self.name} is '{self.texts[code]}', which {problem}. "
+            f"Correct it, or write factor({self.name}) if each such value is a category of its own."
+        )
 
 
 def _place(path: Path, name: str, names: list[str]) -> int:

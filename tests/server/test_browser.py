@@ -184,7 +184,8 @@ def test_the_time_runs_from_the_frame_of_the_word_to_the_key_event(study, page):
     page.add_init_script("""
         window.times = [];
         new MutationObserver(() => {
-          if (document.querySelector("[data-stimulus]")) window.onset ??= document.timeline.currentTime;
+          if (!document.querySelector("[data-stimulus]")) return;
+          window.onset ??= document.timeline.currentTime;
         }).observe(document, { childList: true, subtree: true });
         addEventListener("keydown", (event) => {
           if (!window.onset) return;

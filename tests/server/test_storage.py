@@ -80,7 +80,7 @@ def test_an_agreement_records_the_form_that_was_shown_once(app, database):
     visitor = Visitor(app).choose().choose()
     [(version, text)] = query(
         database,
-        "select version, markdown from participants join consent_forms on consent_version = version",
+        "select version, markdown from participants, consent_forms where consent_version = version",
     )
     assert version == visitor.version
     assert re.search(r"about \d+ minutes.*\d\.\d\d USD", text)
