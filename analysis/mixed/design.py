@@ -5,6 +5,7 @@ orthogonal, X = Q R, and every column of Q and of Z has a mean square of 1.
 """
 
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Literal
 
 import numpy as np
@@ -54,6 +55,14 @@ class Design:
     values: dict[Variable, Values]
     notes: list[str]
 
+    def may_have_two_maxima(self) -> bool:
+        """Whether an uncorrelated slope can stand in for its intercept, as that of a covariate
+        far from 0 can. The likelihood may then peak both at small and at large variances."""
+        return any(
+            one.group == other.group and np.abs(one.z.T @ other.z).max() > 0.9 * len(self.y)
+            for one, other in combinations(self.random, 2)
+        )
+
     def flat(self) -> tuple[str, pd.DataFrame]:
         """The same model as a formula over plain columns, which holds none of a user's text."""
         table = {"y": self.y} | {f"x{j}": column for j, column in enumerate(self.q.T)}
@@ -97,6 +106,7 @@ def build_design(formula: Formula, table: pd.DataFrame, family: Family) -> Desig
         for column in {variable.column for term in formula.random for variable in term.group}
     }
     random = [_random_block(term, values, factors, family) for term in formula.random]
+    _refuse_twins(random)
     names, terms = [x.names[j] for j in kept], [x.terms[j] for j in kept]
     if len(set(names)) < len(names):
         raise FitError("Two coefficients would have the same name. Rename a column or a level.")
@@ -159,3 +169,17 @@ def _random_block(
     if not scales.all():
         raise FitError(f"The random slope {z.names[scales.argmin()]} is 0 in every row. Remove it.")
     return RandomBlock(name, levels, codes, z.names, z.values / scales, scales)
+
+
+def _refuse_twins(random: list[RandomBlock]) -> None:
+    """The same effect over the same groups, twice, has only the sum of its variances measured."""
+    for one, other in combinations(random, 2):
+        if (
+            one.levels == other.levels
+            and (shared := set(one.names) & set(other.names))
+            and len(pd.unique(one.codes * one.levels + other.codes)) == one.levels
+        ):
+            raise FitError(
+                f"{one.group} and {other.group} form the same groups, and both have a random "
+                f"{min(shared)}. Remove one of the two."
+            )

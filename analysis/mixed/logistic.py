@@ -13,7 +13,7 @@ from cotrial.analysis.mixed.results import Solution
 from cotrial.errors import FitError
 
 MAX_PRODUCTS = 50_000_000  # Rows × pairs of random terms. Each one is held in memory.
-_STARTING_SD = 0.7
+_STARTING_SDS = (0.7, 4)
 _PLAIN_STEPS = 25
 _RESTARTS = 4
 # These three are in standard errors, roughly.
@@ -32,15 +32,17 @@ def fit_logistic(design: Design) -> Solution:
     rows, terms = len(design.y), len(design.random)
     if rows * terms * (terms + 1) // 2 > MAX_PRODUCTS:
         raise FitError(f"{terms} random terms are too many for {rows:,} rows. Use --engine lme4.")
-    start = np.concatenate([plain_logistic(design), np.full(terms, _STARTING_SD)])
-    count = len(design.names)
-    try:
-        parameters, value, covariance = _minimum(LaplaceObjective(design), start)
-    except np.linalg.LinAlgError as error:
+    beta, objective = plain_logistic(design), LaplaceObjective(design)
+    count, minima, failures = len(beta), [], []
+    for sd in _STARTING_SDS[: 2 if design.may_have_two_maxima() else 1]:
+        try:
+            minima.append(_minimum(objective, np.concatenate([beta, np.full(terms, sd)])))
+        except np.linalg.LinAlgError as error:
+            failures.append(str(error))
+    if not minima:
         unknown = [np.full((1, 1), np.nan)] * terms
-        return Solution(
-            start[:count], np.eye(count), unknown, None, np.nan, False, None, (str(error),)
-        )
+        return Solution(beta, np.eye(count), unknown, None, np.nan, False, notes=(failures[0],))
+    parameters, value, covariance = min(minima, key=lambda minimum: minimum[1])
     variances = [np.array([[sigma**2]]) for sigma in parameters[count:]]
     return Solution(parameters[:count], covariance[:count, :count], variances, None, -value, True)
 

@@ -13,9 +13,9 @@ from cotrial.errors import CotrialError
 from cotrial.tables import read_rows, trimmed
 
 _MISSING = ("", "NA")  # As in R.
-_MISSING_NUMBER = ("na", "nan", "n/a", "#n/a", "null", "none", ".")
-# Probably a number, but not one that can be read without a guess: 1,234 or 12% or 5 000.
-_FORMATTED = re.compile(r"[-−+(]?[$€£]?\s?\d[\d\s,.'’]*\s?[%€)]?")
+_MISSING_NUMBER = ("na", "nan", "n/a", "#n/a", "null", ".")
+# Probably a number, but not one that can be read without a guess: 1,234 or 12% or 530 ms.
+_FORMATTED = re.compile(r"[-−+(]?[$€£]?\s?\d[\d\s,.'’]*\s?([%€)]|ms|s|sec|min)?")
 
 
 def read_columns(path: Path, formula: Formula) -> pd.DataFrame:
@@ -53,7 +53,9 @@ class _Column:
     def numbers(self, strict: bool) -> "pd.Series[Any] | None":
         texts = self.texts
         numbers = pd.to_numeric(texts, errors="coerce")
-        words = texts.notna() & numbers.isna() & ~texts.str.lower().isin(_MISSING_NUMBER)
+        words = texts.notna() & numbers.isna()
+        if strict:
+            words &= ~texts.str.lower().isin(_MISSING_NUMBER)
         if not words.any():
             return numbers
         odd = words if numbers.notna().any() else words & texts.str.fullmatch(_FORMATTED)

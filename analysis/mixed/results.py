@@ -163,6 +163,13 @@ class Fit:
         design = self._design
         if design.dropped:
             raise FitError(f"Type III tests need all columns, and {design.dropped[0]} was dropped.")
+        present = {frozenset(), *map(frozenset, self._fixed.terms)}
+        margins = {term - {variable} for term in present for variable in term}
+        if not (self._fixed.intercept and margins <= present):
+            raise FitError(
+                "Type III tests need the intercept and every part of an interaction, as in a * b. "
+                "For another model, test a contrast."
+            )
         summed = model_matrix(self._fixed, design.values, self.observations, sum_to_zero=True)
         # Takes the coefficients of Q to those of the sum-coded columns, which span the same space.
         to_summed = np.linalg.inv(design.q.T @ summed.values / self.observations)

@@ -3,6 +3,7 @@
 import json
 import warnings
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 
 import glmm
@@ -123,6 +124,42 @@ def test_units_and_row_order_do_not_change_a_test(outcome, family):
     assert (one.value / one.se, one.df) == pytest.approx(
         (other.value / other.se, other.df), rel=1e-3
     )
+
+
+@pytest.mark.parametrize("spread", [1, 30, 300])
+def test_a_balanced_design_has_the_t_tests_df_however_much_people_differ(spread):
+    rng = np.random.RandomState(0)
+    table = pd.DataFrame(product(range(20), "pq", range(5)), columns=["person", "b", "trial"])
+    levels = rng.normal(size=(20, 2)) + spread * rng.normal(size=(20, 1))
+    table["rt"] = levels.repeat(5) + rng.normal(size=len(table))
+    model = workflows.fit(table.assign(old=table["person"] % 2), "rt ~ b * old + (0 + b | person)")
+    assert list(model.coefficients()["df"]) == pytest.approx([18] * 4, rel=0.005)
+
+
+@pytest.mark.parametrize("person_sd", [0.05, 0.2, 3])
+@pytest.mark.parametrize("seed", range(6))
+def test_df_equal_the_analytic_ones_also_near_the_boundary(seed, person_sd):
+    """V = Σ φₖ Vₖ. The REML information and the gradient of Var(β) in φ have closed forms."""
+    table, rng = random_table(seed)[:200], np.random.RandomState(seed)
+    parts = [np.equal.outer(*[table[g].to_numpy()] * 2) * 1.0 for g in ("person", "item")]
+    parts.append(np.eye(len(table)))
+    true = person_sd**2 * parts[0] + parts[1] + parts[2]
+    y = np.linalg.cholesky(true) @ rng.normal(size=len(table))
+    model = workflows.fit(table.assign(rt=y), "rt ~ x + (1 | person) + (1 | item)")
+    sds = model.variance_components()["sd"]
+    precision = np.linalg.inv(sum(sd**2 * part for sd, part in zip(sds, parts, strict=True)))
+    parts = [part for sd, part in zip(sds, parts, strict=True) if sd > 1e-4]
+
+    x = np.column_stack([np.ones(len(table)), table["x"]])
+    covariance = np.linalg.inv(x.T @ precision @ x)
+    weights = covariance @ x.T @ precision
+    p = precision - precision @ x @ weights
+    information = [
+        [y @ p @ a @ p @ b @ p @ y - np.trace(p @ a @ p @ b) / 2 for a in parts] for b in parts
+    ]
+    gradient = np.array([np.diag(weights @ part @ weights.T) for part in parts])
+    df = 2 * np.diag(covariance) ** 2 / np.diag(gradient.T @ np.linalg.solve(information, gradient))
+    assert list(model.coefficients()["df"]) == pytest.approx(df, rel=0.002)
 
 
 @NEEDS_R

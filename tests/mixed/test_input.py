@@ -76,6 +76,9 @@ def test_a_categorical_column_sets_the_reference_and_the_success():
         ("rt ~ person * factor(x) + (1 | item)", {}, "belongs in a random effect"),
         ("y ~ x + (1 + x | person)", {}, "correlated.* --engine lme4"),
         ("y ~ x + (1 + a || person)", {}, "correlated.* --engine lme4"),
+        ("rt ~ x + (1 | person) + (1 | person:school)", {}, "form the same groups"),
+        ("rt ~ x + (1 | item)", {"rt": TABLE["item"] ** 2}, "does not vary within|not converge"),
+        ("rt ~ person + (1 | person)", {}, "cannot tell its variances"),
         ("rt ~ x", {}, "no random effects"),
         ("rt ~ rt + (1 | person)", {}, "both sides"),
         ("rt ~ x + (1 | person", {}, r"ends where '\)' should be"),
@@ -89,7 +92,19 @@ def test_a_categorical_column_sets_the_reference_and_the_success():
 def test_what_cannot_be_fitted_is_named(formula, columns, message):
     family = "binomial" if formula.startswith("y") else "gaussian"
     with pytest.raises(FitError, match=message):
-        workflows.fit(TABLE.assign(**columns), formula, family)
+        workflows.fit(TABLE.assign(**columns), formula, family).coefficients()
+
+
+@pytest.mark.parametrize("terms", ["x + x:a", "a/b", "0 + a * b"])
+def test_type_three_tests_need_every_margin(terms):
+    with pytest.raises(FitError, match="every part of an interaction"):
+        workflows.fit(TABLE, f"rt ~ {terms} + (1 | person)").anova()
+
+
+def test_a_level_may_be_called_null(tmp_path):
+    TABLE.assign(a=TABLE["a"].map({"low": "null", "Mid": 1, "high": 2})).to_csv(tmp_path / "t.csv")
+    model = workflows.fit(tmp_path / "t.csv", "rt ~ factor(a) + (1 | person)")
+    assert list(model.coefficients()["term"][1:]) == ["factor(a)2", "factor(a)null"]
 
 
 @pytest.mark.parametrize("code", ["open('{}', 'w')", "I(open('{}', 'w'))", "{{open('{}', 'w')}}"])
