@@ -4,7 +4,7 @@ from flask import Flask, Response, render_template
 from werkzeug.exceptions import HTTPException
 
 from cotrial.errors import CotrialError
-from cotrial.experiment_server.experiment import Experiment
+from cotrial.experiment_server.experiment import Experiment, contact
 from cotrial.experiment_server.routes import participant_routes
 from cotrial.experiment_server.store import Store
 from cotrial.stimuli.study import Study
@@ -23,12 +23,12 @@ def create_app(study: Study, store: Store) -> Flask:
     experiment = Experiment(study)
     if store.designs() - {experiment.design}:
         raise CotrialError(
-            f"The trials or keys of {study.folder} have changed since people took part. Undo the "
-            "edit, or copy the study without its data folder and serve the copy."
+            f"The trials, keys or timing of {study.folder} have changed since people took part. "
+            "Undo the edit, or copy the study without its data folder and serve the copy."
         )
     app = Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST_BYTES
-    app.jinja_env.globals.update(title=study.settings.title, contact=experiment.contact)
+    app.jinja_env.globals.update(title=study.settings.title, contact=contact(study.settings))
     app.register_blueprint(participant_routes(experiment, store))
 
     @app.after_request

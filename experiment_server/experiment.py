@@ -5,11 +5,12 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from cotrial.consent.form import read_form
+from cotrial.consent.form import ConsentForm, read_form
 from cotrial.provenance import content_hash
 from cotrial.responses import Row
 from cotrial.stimuli.schedule import Episode, Trial
 from cotrial.stimuli.sessions import Part, condition_count, expected_minutes, session
+from cotrial.stimuli.settings import Settings
 from cotrial.stimuli.study import Study
 
 MAX_RESPONSE_LENGTH = 200
@@ -29,21 +30,29 @@ class Answer(BaseModel):
     resumed: bool = False
 
 
+def contact(settings: Settings) -> str:
+    return settings.contact or "the researcher who invited you"
+
+
+def consent_form(study: Study, minutes: int) -> ConsentForm:
+    payment = study.settings.payment
+    fields = {
+        "title": study.settings.title,
+        "minutes": str(minutes),
+        "pay": f"{payment.for_minutes(minutes):.2f} {payment.currency}",
+        "contact": contact(study.settings),
+    }
+    return read_form(study.folder / "consent.md", fields)
+
+
 class Experiment:
     def __init__(self, study: Study) -> None:
         self.settings = settings = study.settings
         tasks = [(task.paradigm, task.freeze("interleaved")) for task in study.tasks.values()]
-        self.design = content_hash([(s.hash, p.options, p.keys) for p, s in tasks])
+        trials = [(schedule.hash, paradigm.options, paradigm.keys) for paradigm, schedule in tasks]
+        self.design = content_hash([trials, settings.timing.model_dump()])
         self._sessions = [_steps(session(tasks, n)) for n in range(condition_count(tasks))]
-        self.contact = settings.contact or "the researcher who invited you"
-        minutes = expected_minutes(tasks, settings.timing)
-        fields = {
-            "title": settings.title,
-            "minutes": str(minutes),
-            "pay": f"{settings.payment.for_minutes(minutes):.2f} {settings.payment.currency}",
-            "contact": self.contact,
-        }
-        self.form = read_form(study.folder / "consent.md", fields)
+        self.form = consent_form(study, expected_minutes(tasks, settings.timing))
 
     def trial_count(self, arrival: int) -> int:
         return len(self._session(arrival))

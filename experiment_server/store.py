@@ -11,7 +11,7 @@ from typing import Any
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from sqlalchemy import URL, Engine, create_engine, event, func, select, update
+from sqlalchemy import URL, Engine, Integer, cast, create_engine, event, func, select, update
 from sqlalchemy.dialects.sqlite import insert
 from sqlalchemy.exc import DatabaseError
 
@@ -98,8 +98,9 @@ class Store:
     def responses(self) -> list[Row]:
         """Every trial as a row of the response table, by arrival and then in order."""
         columns = [column for column in trials.c if column.name in COLUMNS]
+        completed = cast(participants.c.completed_at.is_not(None), Integer).label("completed")
         query = (
-            select(trials.c.pseudonym.label("agent"), *columns)
+            select(trials.c.pseudonym.label("agent"), *columns, completed)
             .join(participants)
             .order_by(participants.c.arrival, trials.c.sequence)
         )

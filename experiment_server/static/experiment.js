@@ -3,11 +3,13 @@
 import { Outbox } from "./outbox.js";
 import { ChoicePlugin, ScreenPlugin, TextPlugin } from "./plugins.js";
 import { show } from "./screen.js";
+import { withStorage } from "./storage.js";
 
 const BLANK = "___";
 const PRACTICE = 0;
 const stage = document.getElementById("stage");
 const hint = document.getElementById("hint");
+let stopped = false;
 
 const screen = (template, fields, duration_ms = null) => ({
   type: ScreenPlugin,
@@ -44,15 +46,27 @@ function screensBefore(trial, previous, session, resumed) {
   return [screen("break", { done: previous.episode, count: task.episodes })];
 }
 
+// Reading the ending is the exposure. It is owed from the answer until it has had its time, so
+// that a reload in between shows it again.
+const owedKey = (session) => `cotrial-ending ${session.participant}`;
+
+function endingScreen({ text, answer }, session) {
+  const [before, after] = text.split(BLANK);
+  return {
+    ...screen("ending", { before, answer, after }, session.timing.ending_ms),
+    on_start: () => withStorage((s) => s.setItem(owedKey(session), JSON.stringify({ text, answer }))),
+    on_finish: () => stopped || withStorage((storage) => storage.removeItem(owedKey(session))),
+  };
+}
+
 /** A fixation cross, the timed trial, and the ending or the feedback that follows it. */
-function screensOf(trial, { tasks, timing }, callbacks) {
+function screensOf(trial, session, callbacks) {
+  const { tasks, timing } = session;
   const { text, answer } = trial;
   const task = tasks[trial.task];
   const fixation = screen("fixation", {}, timing.fixation_ms);
   if (task.kind === "text") {
-    const [before, after] = text.split(BLANK);
-    const ending = screen("ending", { before, answer, after }, timing.ending_ms);
-    return [fixation, { type: TextPlugin, text, ...callbacks }, ending];
+    return [fixation, { type: TextPlugin, text, ...callbacks }, endingScreen(trial, session)];
   }
   const choice = { type: ChoicePlugin, text, keys: task.keys.map(([key]) => key), ...callbacks };
   if (trial.episode !== PRACTICE) return [fixation, choice];
@@ -73,7 +87,11 @@ async function run() {
     auto_update_progress_bar: false,
     message_progress_bar: "Progress",
   });
-  const outbox = new Outbox(session.participant, fail);
+  const outbox = new Outbox(session.participant, () => stop("failed"));
+  // The newest tab takes over. An older one would show again what this one has been through.
+  const tabs = new BroadcastChannel(session.participant);
+  tabs.onmessage = () => stop("elsewhere");
+  tabs.postMessage("opened");
   const trials = session.trials.filter((trial) => !outbox.has(trial.sequence));
   let answered = session.total - trials.length;
 
@@ -92,22 +110,25 @@ async function run() {
       ...screensOf(trial, session, callbacks),
     ];
   });
+  const owed = withStorage((storage) => JSON.parse(storage.getItem(owedKey(session))));
   if (timeline.length) {
+    if (owed) timeline.splice(1, 0, endingScreen(owed, session)); // After the instructions.
     const on_timeline_start = () => (jsPsych.progressBar.progress = answered / session.total);
     await jsPsych.run([{ timeline, on_timeline_start }]);
   }
-  hint.replaceChildren();
-  show(stage, "saving");
+  stop("saving");
   await outbox.flush();
   location.reload(); // The server moves on to the debrief only if it holds every trial.
 }
 
-function fail() {
+/** With its display off the page, jsPsych takes no further answer. */
+function stop(template) {
+  stopped = true;
   hint.replaceChildren();
-  show(stage, "failed");
+  show(stage, template);
 }
 
 run().catch((error) => {
-  fail();
+  stop("failed");
   throw error;
 });

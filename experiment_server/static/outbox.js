@@ -1,5 +1,7 @@
 // Answers wait here, and in localStorage, until the server says that it has stored them.
 
+import { withStorage } from "./storage.js";
+
 const ANSWERS_PER_REQUEST = 100;
 const REQUEST_TIMEOUT_MS = 30_000;
 const RETRY_MS = 2000;
@@ -78,14 +80,5 @@ export class Outbox {
 
   #key(sequence) {
     return `cotrial ${this.#participant} ${sequence}`;
-  }
-}
-
-/** Storage can be full or turned off. The answers then wait in memory alone. */
-function withStorage(action) {
-  try {
-    action(localStorage);
-  } catch (error) {
-    console.warn(error);
   }
 }

@@ -9,17 +9,22 @@ const { ParameterType } = jsPsychModule;
 const TEXT = { type: ParameterType.STRING };
 const TIME = { type: ParameterType.FLOAT };
 
-/** Wait for a fresh key press, made after the onset, that `accepts` takes. */
-function keyPress(target, onset, accepts) {
+/** Wait for a fresh key press that `accepts` takes, made while the trial is on the page. */
+function keyPress(display, onset, accepts) {
   return new Promise((resolve) => {
-    target.addEventListener("keydown", function listener(event) {
-      if (event.repeat || event.timeStamp < onset || !accepts(event)) return;
+    document.addEventListener("keydown", function listener(event) {
+      if (!display.isConnected || event.repeat || event.timeStamp < onset) return;
+      if (!accepts(event)) return;
       event.preventDefault();
-      target.removeEventListener("keydown", listener);
+      document.removeEventListener("keydown", listener);
       resolve(event);
     });
   });
 }
+
+/** The letter on the key or, in another alphabet, the one that QWERTY has in its place. */
+const letterOf = (event) =>
+  (/^[a-z]$/i.test(event.key) ? event.key : event.code.replace(/^Key/, "")).toLowerCase();
 
 const since = (onset, event) => Math.round((event.timeStamp - onset) * 10) / 10;
 
@@ -32,12 +37,11 @@ export class ChoicePlugin {
   };
 
   async trial(display, { text, keys }) {
-    // Keys are told by their place, so Caps Lock and other alphabets make no difference.
-    const keyOf = (event) => keys.find((key) => event.code === `Key${key.toUpperCase()}`);
-    const isAnswer = (event) => keyOf(event) && !(event.ctrlKey || event.metaKey || event.altKey);
+    const isAnswer = (event) =>
+      keys.includes(letterOf(event)) && !(event.ctrlKey || event.metaKey || event.altKey);
     const onset = await paint(() => show(display, "choice", { text }));
-    const event = await keyPress(document, onset, isAnswer);
-    return { response: keyOf(event), rt_ms: since(onset, event) };
+    const event = await keyPress(display, onset, isAnswer);
+    return { response: letterOf(event), rt_ms: since(onset, event) };
   }
 }
 
@@ -54,7 +58,8 @@ export class TextPlugin {
     const input = display.querySelector("input");
     input.focus();
     let firstKey = null;
-    const event = await keyPress(input, onset, (event) => {
+    const event = await keyPress(display, onset, (event) => {
+      input.focus(); // After a stray click, typing still reaches the box.
       if (event.key !== "Enter") firstKey ??= since(onset, event);
       // An Enter that confirms a composed character is not a submission.
       return event.key === "Enter" && !event.isComposing && input.value.trim() !== "";

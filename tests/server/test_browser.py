@@ -163,7 +163,7 @@ def test_lost_acknowledgements_double_nothing_and_hold_back_the_debrief(study, p
     assert stored(study) == person.log
 
 
-def test_keys_count_by_place_and_a_held_key_answers_once(study, page):
+def test_keys_count_in_any_layout_and_a_held_key_answers_once(study, page):
     configure(study, tasks=["categorization"], timing={"feedback_ms": 0})
     with serving(study) as url:
         person = Participant(page, url)
@@ -174,9 +174,43 @@ def test_keys_count_by_place_and_a_held_key_answers_once(study, page):
         person.stimulus()
         page.keyboard.down("f")  # A second `down` is a repeat.
         devtools = page.context.new_cdp_session(page)
-        with page.expect_response(lambda reply: '"sequence":1' in (reply.request.post_data or "")):
-            devtools.send("Input.dispatchKeyEvent", {"type": "keyDown", "code": "KeyJ", "key": "Ж"})
-    assert [key for _, key, _ in stored(study)] == ["f", "j"]
+        devtools.send("Input.dispatchKeyEvent", {"type": "keyDown", "code": "KeyJ", "key": "Ж"})
+        person.wait_until_gone()
+        person.stimulus()
+        with page.expect_response(lambda reply: '"sequence":2' in (reply.request.post_data or "")):
+            devtools.send("Input.dispatchKeyEvent", {"type": "keyDown", "code": "KeyY", "key": "F"})
+    assert [key for _, key, _ in stored(study)] == ["f", "j", "f"]
+
+
+@pytest.mark.parametrize("cause", ["a refusal", "a second tab"])
+def test_a_page_that_has_stopped_takes_no_more_answers(study, page, cause):
+    configure(study, tasks=["categorization"], timing={"fixation_ms": 200})
+    with serving(study) as url:
+        person = Participant(page, url)
+        person.answer(3)
+        if cause == "a refusal":
+            person.stimulus()
+            page.route("**/api/answers", lambda route: route.fulfill(status=403), times=1)
+            person.answer(1)
+        else:
+            page.context.new_page().goto(url)
+        expect(page.get_by_role("alert")).to_be_visible()
+        for _ in range(8):
+            page.keyboard.press("f", delay=100)
+        page.reload()
+        person.answer()
+        person.finish()
+    assert stored(study) == person.log
+
+
+def test_a_reload_does_not_skip_a_cloze_ending(study, page):
+    configure(study, tasks=["cloze"], timing={"ending_ms": 1500})
+    with serving(study) as url:
+        Participant(page, url).answer(1)
+        ending = page.locator("p.frame").text_content()
+        page.reload()
+        page.get_by_role("button", name="Start").click()
+        expect(page.locator("p.frame")).to_have_text(ending)
 
 
 def test_the_time_runs_from_the_frame_of_the_word_to_the_key_event(study, page):

@@ -10,6 +10,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from helpers.studies import configure
 
+from cotrial import workflows
 from cotrial.errors import CotrialError
 from cotrial.experiment_server.app import create_app
 from cotrial.experiment_server.schema import metadata
@@ -104,7 +105,7 @@ def test_simultaneous_participants_get_their_own_lists_and_rows(app, store, data
     assert len(store.responses()) == 24 * 5
 
 
-def test_there_is_no_debrief_or_code_until_every_trial_is_stored(app):
+def test_there_is_no_debrief_or_code_until_every_trial_is_stored(app, store):
     visitor = Visitor(app).choose()
     code = visitor.session["participant"]
     visitor.send(*(n for n in range(visitor.session["total"]) if n != 7))
@@ -113,8 +114,10 @@ def test_there_is_no_debrief_or_code_until_every_trial_is_stored(app):
     assert [trial["sequence"] for trial in visitor.client.get("/api/session").json["trials"]] == [7]
     visitor.send(7)
     assert "repetition priming" in visitor.page()
+    assert store.responses()[0]["completed"] == 0
     visitor.client.post("/complete")
     assert code in visitor.page()
+    assert store.responses()[0]["completed"] == 1
 
 
 @pytest.mark.parametrize(
@@ -142,10 +145,13 @@ def test_one_participant_cannot_answer_for_another(app, store):
     assert store.responses() == []
 
 
-@pytest.mark.parametrize("change", [{"seed": 2}, {"categorization": {"keys": ["d", "k"]}}])
+@pytest.mark.parametrize(
+    "change",
+    [{"seed": 2}, {"timing": {"ending_ms": 900}}, {"categorization": {"keys": ["d", "k"]}}],
+)
 def test_the_design_cannot_change_under_participants(study, store, app, change):
     Visitor(app).choose()
-    configure(study, title="Harmless", timing={"ending_ms": 900})
+    configure(study, title="Harmless")
     create_app(Study(study), store)
     configure(study, **change)
     with pytest.raises(CotrialError, match="changed since people took part"):
@@ -161,4 +167,4 @@ def test_the_experimenters_text_stays_text(study, store):
     assert "a_b_@lab.example [x](y)" in page
     (study / "consent.md").write_text("{{ minute }}")
     with pytest.raises(CotrialError, match="Did you mean 'minutes'"):
-        create_app(Study(study), store)
+        workflows.check(study)
