@@ -5,8 +5,8 @@ Differences are averaged over lists within each word, lag and exposure, and then
 
     priming ~ exposure + lag + (1 | word) + (1 | word:lag) + uncorrelated slopes
 
-In the adjusted estimand a control cycle stands in for the word. Within a cycle each item is both
-a repeat and a control, so how easy the items are cancels out.
+In the adjusted estimand a control cycle stands in for the word. Within a whole cycle each item is
+both a repeat and a control, so how easy the items are cancels out.
 """
 
 import pandas as pd

@@ -24,6 +24,7 @@ from cotrial.stimuli.paradigms.base import Measure
 
 def people_priming(rows: pd.DataFrame, measure: Measure, estimand: str) -> Priming:
     rows = rows[(rows["role"] == "target") & ((rows["correct"] == 1) | (not measure.correct_only))]
+    rows = rows.dropna(subset=measure.column)
     if rows["agent"].nunique() < FEWEST_UNITS:
         raise FitError(f"It needs at least {FEWEST_UNITS} participants.")
     repeat = rows["exposure"] > 1

@@ -31,8 +31,9 @@ COLUMNS = {
     "answer": "The right category, or the ending that was shown",
     "rt_ms": "People: milliseconds from the frame that painted the text to the key or submission",
     "first_key_ms": "People, cloze: milliseconds from that frame to the first key",
-    "key": "People, categorization: the physical key, by its name on a QWERTY keyboard",
+    "key": "People, categorization: the key that was pressed",
     "resumed": "People: 1 on the first trial after the page was loaded again",
+    "completed": "People: 1 if the participant reached the completion page",
     "logprob": "Models: natural log-probability of the answer, summed over its tokens",
     "margin": "Models, categorization: logprob less that of the wrong category",
     "logprob_word": "Models, cloze: log-probability of the answer followed by a word boundary",
@@ -47,5 +48,7 @@ NUMERIC_COLUMNS = {
     **dict.fromkeys(
         ("exposure", "lag", "near_miss", "rt_ms", "first_key_ms", "resumed"), "float64"
     ),
-    **dict.fromkeys(("logprob", "margin", "logprob_word", "logprob_isolated"), "float64"),
+    **dict.fromkeys(
+        ("logprob", "margin", "logprob_word", "logprob_isolated", "completed"), "float64"
+    ),
 }

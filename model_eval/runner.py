@@ -102,33 +102,38 @@ class Runner:
             ]
         else:
             turns = [Turn(past.text, past.answer) for past in earlier]
-        options = self.paradigm.options or (trial.answer,)
-        return self.prompter.prompt(self._practice + turns, trial.text, options)
+        return self.prompter.prompt(self._practice + turns, trial.text, self._answers(trial))
 
     def trace(self, episode: Episode, rows: Sequence[Row]) -> Iterator[dict[str, Any]]:
         """For each row of a finished episode: the exact text, its ids and the options' scores."""
         responses = [row["response"] for row in rows if row["role"] != "control"]
         prompts = [self.prompt(episode, trial, responses) for trial in episode.scored()]
-        for row, prompt, query in zip(rows, prompts, self.prompter.encode(prompts), strict=True):
+        queries = self.prompter.encode(prompts)
+        for trial, row, prompt, query in zip(episode.scored(), rows, prompts, queries, strict=True):
+            scores = (row["options"][answer] for answer in self._answers(trial))
             yield row | {
                 "context": prompt.context,
                 "token_ids": query.context,
-                "options": dict(zip(prompt.options, row["options"], strict=True)),
+                "options": dict(zip(prompt.options, scores, strict=True)),
             }
 
+    def _answers(self, trial: Trial) -> tuple[str, ...]:
+        return self.paradigm.options or (trial.answer,)
+
     def _row(self, episode: Episode, trial: Trial, score: Score) -> Row:
+        logprobs = dict(zip(self._answers(trial), score.logprobs, strict=True))
         if self._free_text:
             response = score.completion
             measures = {"logprob": score.logprobs[0], "logprob_word": score.word_logprobs[0]}
             if trial.role == "target":
                 measures["logprob_isolated"] = self._isolated[trial.text]
         else:
-            logprobs = dict(zip(self.paradigm.options, score.logprobs, strict=True))
             response = max(logprobs, key=logprobs.__getitem__)
-            right = logprobs.pop(trial.answer)
-            measures = {"logprob": right, "margin": right - max(logprobs.values())}
+            right = logprobs[trial.answer]
+            wrong = max(value for answer, value in logprobs.items() if answer != trial.answer)
+            measures = {"logprob": right, "margin": right - wrong}
         answered = {"response": response, **self.paradigm.mark(response, trial.answer)}
-        return self.schedule.row(episode, trial) | answered | measures | {"options": score.logprobs}
+        return self.schedule.row(episode, trial) | answered | measures | {"options": logprobs}
 
     def _score_in_isolation(self, episodes: Sequence[Episode]) -> None:
         """The baseline of a free-text task: each target's frame, with no history at all."""

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
@@ -32,6 +32,7 @@ _COLUMNS = {
 class _Table:
     rows: list[Row]
     source: str
+    design: dict[str, object] = field(default_factory=dict)
 
 
 def write_study(
@@ -47,6 +48,8 @@ def write_study(
 
     document: Any = tomlkit.parse(read_text(STARTER / "study.toml"))
     document["stimuli_source"] = f"{word_table.source} {frame_table.source}"
+    document[Categorization.name].update(word_table.design)
+    document[Cloze.name].update(frame_table.design)
     if models:
         entries = document["models"]
         entries[0]["id"] = models[0]
@@ -71,7 +74,7 @@ def _words(path: Path | None, settings: Settings) -> _Table:
     records = read_table(path, paradigm.columns, mcrae.COLUMNS)
     if "word" not in records[0].cells:
         return _Table(mcrae.pick_words(records, settings.seed), mcrae.SOURCE)
-    return _completed(paradigm, records, "Words")
+    return _completed(Categorization, records, "Words")
 
 
 def _frames(path: Path | None, settings: Settings, words: list[str]) -> _Table:
@@ -84,19 +87,21 @@ def _frames(path: Path | None, settings: Settings, words: list[str]) -> _Table:
     records = read_table(path, paradigm.columns, peelle.COLUMNS)
     if "frame" not in records[0].cells:
         return _Table(peelle.pick_frames(records, settings.seed, words), peelle.SOURCE)
-    return _completed(paradigm, records, "Frames")
+    return _completed(Cloze, records, "Frames")
 
 
 def _starter(paradigm: Paradigm) -> list[Record]:
     return read_table(STARTER / paradigm.file, paradigm.columns)
 
 
-def _completed(paradigm: Paradigm, records: list[Record], noun: str) -> _Table:
+def _completed(kind: type[Paradigm], records: list[Record], noun: str) -> _Table:
     """A user's table, with the starter's fillers or practice items if it has none of its own."""
+    design = kind.implied_design(records)
+    paradigm = kind(Settings.model_validate({kind.name: design}))
     items = paradigm.items(records)
     rows: list[Row] = [{**record.cells, "role": record["role"] or "target"} for record in records]
     source = f"{noun} from {records[0].path.name}."
-    starter = paradigm.items(_starter(paradigm))
+    starter = kind(Settings()).items(_starter(paradigm))
     names = stems_in(*(item.name for item in items))
     texts = {text.casefold() for item in items for text in item.texts}
 
@@ -113,9 +118,11 @@ def _completed(paradigm: Paradigm, records: list[Record], noun: str) -> _Table:
         spare.sort(key=lambda item: (item.role != role, item.role != "target"))
         by_category = [[i for i in spare if i.category == c] for c in paradigm.options or [""]]
         in_turns = filter(None, chain(*zip_longest(*by_category)))
-        for item in list(in_turns)[: len(with_role(starter, role))]:
+        added = list(in_turns)[: len(with_role(starter, role))]
+        for item in added:
             spare.remove(item)
             cells = dict(zip(paradigm.columns, (item.texts[0], item.answer), strict=True))
             rows.append({**cells, "role": role, "frequency": item.frequency})
-        source += f" Its {role} items are model-written and not normed."
-    return _Table(rows, source)
+        if added:
+            source += f" Its {role} items are model-written and not normed."
+    return _Table(rows, source, design)

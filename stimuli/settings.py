@@ -39,9 +39,9 @@ class Wording(Section):
     after the model's own completion.
     """
 
-    instruction: str
-    plain: str
-    chat: str
+    instruction: str = ""
+    plain: str = "{text} {answer}"
+    chat: str = "{text}"
     ending: str = "One possible ending: {answer}"
 
     @model_validator(mode="after")
@@ -65,7 +65,7 @@ class Design(Section):
     lags: Lags
     exposures: int = Field(default=4, ge=2, le=20)
     max_episode_trials: int = Field(default=100, ge=2, le=1000)
-    prompt: Wording | None = None
+    prompt: Wording = Wording()  # Only the keys that are set replace the paradigm's own.
 
 
 class CategorizationDesign(Design):
@@ -103,6 +103,13 @@ class Exclusions(Section):
     min_rt_ms: float = Field(default=200, ge=0)
     max_rt_ms: float = Field(default=3000, gt=0)
     min_accuracy: float = Field(default=0.8, ge=0, le=1)
+    max_typing_ms: float = Field(default=30_000, gt=0)
+
+    @model_validator(mode="after")
+    def _range_is_not_empty(self) -> Self:
+        if self.min_rt_ms >= self.max_rt_ms:
+            raise ValueError("min_rt_ms must be below max_rt_ms")
+        return self
 
 
 class Effects(Section):

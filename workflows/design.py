@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import permutations
 from pathlib import Path
 
+from cotrial.experiment_server.experiment import consent_form
 from cotrial.responses import Layout, Row
 from cotrial.stimuli.audit import Finding, audit
 from cotrial.stimuli.inflections import stems, stems_in
@@ -74,6 +75,7 @@ def check(folder: Path | str) -> DesignCheck:
     built = [(task, task.schedule(layout)) for task, layout in selected(study, None, None)]
     live: Scheduled = [(task.paradigm, s) for task, s in built if s.layout == "interleaved"]
     minutes, payment = expected_minutes(live, study.settings.timing), study.settings.payment
+    consent_form(study, minutes)  # A mistake in it should show now, and not on the day.
     sessions = (session(live, number) for number in range(condition_count(live)))
     return DesignCheck(
         schedules=[_checked(task, schedule) for task, schedule in built],

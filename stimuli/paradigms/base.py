@@ -43,7 +43,8 @@ class Paradigm(ABC):
 
     @property
     def wording(self) -> Wording:
-        return self.design.prompt or self.default_wording()
+        changes = self.design.prompt.model_dump(exclude_unset=True)
+        return self.default_wording().model_copy(update=changes)
 
     @abstractmethod
     def default_wording(self) -> Wording:
@@ -56,6 +57,11 @@ class Paradigm(ABC):
     @abstractmethod
     def items(self, records: Sequence[Record]) -> list[Item]:
         """The items in the rows of the paradigm's file."""
+
+    @staticmethod
+    def implied_design(records: Sequence[Record]) -> dict[str, object]:
+        """The settings that a new study needs in order to use a user's table."""
+        return {}
 
     @abstractmethod
     def mark(self, response: str, answer: str) -> dict[str, int]:

@@ -60,11 +60,17 @@ class Categorization(Paradigm):
                 raise record.error(
                     f"the category is '{record['category']}'. "
                     f"{suggestion(record['category'], self.options)} "
-                    "Other pairs are set by `categories` in study.toml."
+                    "A study has exactly two `categories`."
                 )
             frequency = record.number("frequency")
             items.append(Item(word, read_role(record), category, (word,), category, frequency))
         return items
+
+    @staticmethod
+    def implied_design(records: Sequence[Record]) -> dict[str, object]:
+        found = {_spelling(record["category"]): record["category"].lower() for record in records}
+        other = len(found) == 2 and found.keys().isdisjoint(["", "living", "nonliving"])
+        return {"categories": list(found.values())} if other else {}
 
     def mark(self, response: str, answer: str) -> dict[str, int]:
         return {"correct": int(response == answer)}

@@ -6,8 +6,10 @@ makes people produce it more often and sooner, and models give it more probabili
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from unicodedata import normalize
 
 from cotrial.errors import CotrialError
@@ -58,21 +60,27 @@ class Cloze(Paradigm):
                 targets.setdefault(item.name.casefold(), []).append(item)
             else:
                 others.append(item)
-        return [self._joined(frames) for frames in targets.values()] + others
+        return [self._joined(frames, records[0].path) for frames in targets.values()] + others
 
-    def _joined(self, frames: list[Item]) -> Item:
+    def _joined(self, frames: list[Item], path: Path) -> Item:
         """A target with a frame for each exposure. Further frames are not used."""
         needed = self.design.exposures
         if len(frames) < needed:
             raise CotrialError(
-                f"{self.file}: the target '{frames[0].name}' needs {needed} frames, one for each "
-                f"exposure, and has {len(frames)}. Add frames, or give them the role `filler`."
+                f"{path}: the target '{frames[0].name}' needs {needed} frames, one for each of the "
+                f"`exposures`, and has {len(frames)}. Add frames, or give them the role `filler`."
             )
         return replace(
             frames[0],
             texts=tuple(frame.texts[0] for frame in frames[:needed]),
             normed_answers=tuple(frame.normed_answers[0] for frame in frames[:needed]),
         )
+
+    @staticmethod
+    def implied_design(records: Sequence[Record]) -> dict[str, object]:
+        frames = Counter(r["target"].casefold() for r in records if read_role(r) == "target")
+        counts = set(frames.values())
+        return {"exposures": counts.pop()} if len(counts) == 1 and 2 <= min(counts) <= 20 else {}
 
     def mark(self, response: str, answer: str) -> dict[str, int]:
         """An exact match is correct. An inflection or one typo is a near miss, marked apart."""

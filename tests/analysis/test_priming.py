@@ -119,15 +119,16 @@ def test_exclusions_remove_and_count_what_they_say(study):
     workflows.simulate(study, 3)
     rows = workflows.responses(study).assign(correct=1, rt_ms=3000.0)
     rows.loc[rows["agent"] == "simulated-0001", "correct"] = 0
-    for task in ("categorization", "cloze"):
+    for task, slow in (("categorization", 3001), ("cloze", 600_000)):
         rows.loc[rows.query(f"task == '{task}' and role == 'target'").index[-2:], "rt_ms"] = [
             199,
-            3001,
+            slow,
         ]
-    (words, excluded), (cloze, none) = (
+    (words, excluded), (cloze, paused) = (
         apply_exclusions(s, Exclusions()) for s in split_series(rows)
     )
-    assert (excluded, none) == (Excluded(participants=1, trials=2), Excluded())
+    assert (excluded, paused) == (Excluded(participants=1, trials=2), Excluded(trials=1))
+    assert cloze.rows["rt_ms"].max() == 3000
     assert set(words.rows["agent"]) == {"simulated-0002", "simulated-0003"}
     assert (words.rows["rt_ms"] == 3000).all()
     assert len(cloze.rows) == len(rows.query("task == 'cloze' and role != 'practice'"))

@@ -56,6 +56,13 @@ def test_cloze_shows_the_ending_under_both_histories(study, tiny):
     )
 
 
+def test_a_stored_score_stays_with_its_label(study, tiny):
+    configure(study, tasks=["categorization"], categorization={"prompt": {"instruction": "Sort."}})
+    before = traced(study, tiny(), limit=1)
+    configure(study, categorization={"categories": ["nonliving", "living"]})
+    assert traced(study, tiny(), limit=1) == before
+
+
 def test_a_whole_run_has_one_row_for_each_scheduled_trial(study, tiny):
     run(study, tiny())
     scheduled = [row for row in workflows.schedule(study) if row["role"] != "practice"]

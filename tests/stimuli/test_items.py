@@ -67,7 +67,25 @@ def test_the_commented_prompts_are_the_defaults(starter):
     path.write_text(
         re.sub(r"(?m)^# (\[|(instruction|plain|chat|ending) =)", r"\1", path.read_text())
     )
-    assert [task.paradigm.design.prompt for task in Study(starter).tasks.values()] == defaults
+    tasks = Study(starter).tasks.values()
+    assert [task.paradigm.design.prompt.model_dump() for task in tasks] == [
+        w.model_dump() for w in defaults
+    ]
+
+
+def test_a_prompt_may_change_one_key(study):
+    configure(study, cloze={"prompt": {"instruction": "Go on."}})
+    wording = Study(study).task("cloze").paradigm.wording
+    assert (wording.instruction, wording.plain) == ("Go on.", "{stem} {answer}.")
+
+
+def test_init_takes_the_design_that_the_tables_imply(tmp_path):
+    (tmp_path / "w.csv").write_text("word,category\nant,Small\nbus,big\npin,small\nelk,big")
+    (tmp_path / "f.csv").write_text("frame,target\nA _.,owl\nThe _.,owl\nMy _.,urn\nHer _.,urn")
+    source = workflows.init(tmp_path, tmp_path / "w.csv", tmp_path / "f.csv")
+    settings = Study(tmp_path).settings
+    assert (settings.categorization.categories, settings.cloze.exposures) == (("small", "big"), 2)
+    assert source.startswith("Words from w.csv. Frames from f.csv. Its practice")
 
 
 def test_the_norms_give_a_full_sound_study(shared, tmp_path):
@@ -204,6 +222,7 @@ def test_a_bad_table_is_named_and_nothing_is_written(tmp_path, option, content, 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
+        ({"exclusions": {"min_rt_ms": 4000}}, "min_rt_ms must be below max_rt_ms"),
         ({"sead": 1}, "sead: no such key. Did you mean 'seed'"),
         ({"cloze": {"lag": [1]}}, "cloze.lag: no such key. Did you mean 'lags'"),
         ({"models": [{"idd": "x"}]}, "models.idd: no such key. Did you mean 'id'"),
