@@ -126,7 +126,7 @@ def test_units_and_row_order_do_not_change_a_test(outcome, family):
     )
 
 
-@pytest.mark.parametrize("spread", [1, 30, 300])
+@pytest.mark.parametrize("spread", [1, 30, 300, 1000])
 def test_a_balanced_design_has_the_t_tests_df_however_much_people_differ(spread):
     rng = np.random.RandomState(0)
     table = pd.DataFrame(product(range(20), "pq", range(5)), columns=["person", "b", "trial"])

@@ -77,7 +77,7 @@ def test_a_categorical_column_sets_the_reference_and_the_success():
         ("y ~ x + (1 + x | person)", {}, "correlated.* --engine lme4"),
         ("y ~ x + (1 + a || person)", {}, "correlated.* --engine lme4"),
         ("rt ~ x + (1 | person) + (1 | person:school)", {}, "form the same groups"),
-        ("rt ~ x + (1 | item)", {"rt": TABLE["item"] ** 2}, "does not vary within|not converge"),
+        ("rt ~ x + (1 | item)", {"rt": TABLE["item"] ** 2}, "hardly varies within"),
         ("rt ~ person + (1 | person)", {}, "cannot tell its variances"),
         ("rt ~ x", {}, "no random effects"),
         ("rt ~ rt + (1 | person)", {}, "both sides"),
