@@ -23,6 +23,7 @@ lint: .venv/.dev links
 benchmark: .venv/.peers
 	$(BIN)/python benchmarks/scoring.py
 	$(BIN)/python benchmarks/fitting.py
+	$(BIN)/python benchmarks/precision.py
 
 # mypy, import-linter and editors do not follow setuptools' package-dir mapping. They read this.
 links:

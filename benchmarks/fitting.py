@@ -2,7 +2,8 @@
 
 The data are `reuse` from ../shared/data/lme4. A time covers the fit and its standard errors, from
 a table in memory, and not start-up. cotrial's is the median of three. It then fits 415,008 rows
-with three intercepts, in the shape of a pooled dialogue model. R needs lme4 and glmmTMB.
+with three intercepts, in the shape of a pooled dialogue model. R needs lme4 and glmmTMB, and an
+optimised BLAS such as OpenBLAS: on the reference one, glmer is several times slower.
 """
 
 import json
