@@ -2,8 +2,9 @@
 
 The data are `reuse` from ../shared/data/lme4. A time covers the fit and its standard errors, from
 a table in memory, and not start-up. cotrial's is the median of three. It then fits 415,008 rows
-with three intercepts, in the shape of a pooled dialogue model. R needs lme4 and glmmTMB, and an
-optimised BLAS such as OpenBLAS: on the reference one, glmer is several times slower.
+with three intercepts, in the shape of a pooled dialogue model. R needs lme4 and glmmTMB.
+
+glmer gets the bobyqa optimiser, since its default one does not always converge on these data.
 """
 
 import json
@@ -29,8 +30,9 @@ R_SCRIPT = """
 a <- commandArgs(TRUE); table <- read.csv(a[1]); formula <- as.formula(a[2])
 suppressMessages(library(a[3], character.only = TRUE))
 seconds <- system.time({
-  found <- if (a[3] == "lme4") coef(summary(glmer(formula, table, binomial)))
-           else coef(summary(glmmTMB(formula, table, binomial)))$cond
+  found <- if (a[3] == "lme4")
+    coef(summary(glmer(formula, table, binomial, glmerControl("bobyqa"))))
+  else coef(summary(glmmTMB(formula, table, binomial)))$cond
 })[["elapsed"]]
 cat(seconds, found[, 1])
 """

@@ -28,9 +28,9 @@ class Cloze(Paradigm):
     columns = ("frame", "target")
     human_measures = (
         Measure("production", "correct", "Target production", "log-odds", binary=True),
-        Measure("rt_ms", "rt_ms", "Time to submit the target", "ms", sign=-1, correct_only=True),
+        Measure("rt_ms", "rt_ms", "Time to submit", "ms", sign=-1, correct_only=True),
     )
-    model_measure = Measure("logprob", "logprob", "Log-probability of the target", "nats")
+    model_measure = Measure("logprob", "logprob", "Log-probability", "nats")
     typical_rt_ms = 5000
 
     def default_wording(self) -> Wording:
