@@ -21,9 +21,7 @@ def responses(dtype):
 def main():
     tables = {dtype: responses(dtype) for dtype in ("float32", "bfloat16")}
     errors = (tables["float32"]["margin"] - tables["bfloat16"]["margin"]).abs()
-    print(
-        f"{len(errors):,} margins differ by {errors.mean():.3f} on average, {errors.max():.3f} at most"
-    )
+    print(f"Margins differ by {errors.mean():.3f} on average, and {errors.max():.3f} at most")
     for dtype, rows in tables.items():
         priming = model_priming(rows, Categorization.model_measure, "adjusted")
         mean, slope = priming.mean, priming.lag_slope
