@@ -12,8 +12,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from cotrial.analysis.fit_options import Family
 from cotrial.analysis.mixed import Estimate, Fit, fit
-from cotrial.analysis.mixed.design import Family
 from cotrial.analysis.series import Series
 from cotrial.errors import FitError
 from cotrial.stimuli.paradigms.base import Measure

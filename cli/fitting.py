@@ -9,10 +9,10 @@ import typer
 from rich.table import Table
 
 from cotrial import workflows
+from cotrial.analysis.fit_options import Engine, Family
 from cotrial.cli.console import err, out
 from cotrial.errors import CotrialError, FitError
 from cotrial.tables import write_spreadsheet
-from cotrial.workflows.fitting import Engine, Family
 
 if TYPE_CHECKING:
     from cotrial.analysis.mixed import Fit

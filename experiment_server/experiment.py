@@ -48,7 +48,7 @@ def consent_form(study: Study, minutes: int) -> ConsentForm:
 class Experiment:
     def __init__(self, study: Study) -> None:
         self.settings = settings = study.settings
-        tasks = [(task.paradigm, task.freeze("interleaved")) for task in study.tasks.values()]
+        tasks = study.freeze_for_people()
         trials = [(schedule.hash, paradigm.options, paradigm.keys) for paradigm, schedule in tasks]
         self.design = content_hash([trials, settings.timing.model_dump()])
         self._sessions = [_steps(session(tasks, n)) for n in range(condition_count(tasks))]

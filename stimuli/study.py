@@ -13,6 +13,7 @@ from cotrial.stimuli.layouts import build_schedule
 from cotrial.stimuli.paradigms import PARADIGMS
 from cotrial.stimuli.paradigms.base import Paradigm
 from cotrial.stimuli.schedule import Schedule, load_schedule
+from cotrial.stimuli.sessions import Scheduled
 from cotrial.stimuli.settings import read_settings
 from cotrial.tables import read_table
 
@@ -67,6 +68,10 @@ class Study:
             str(name): Task(PARADIGMS[name](self.settings), self.folder, self.settings.seed)
             for name in self.settings.tasks
         }
+
+    def freeze_for_people(self) -> Scheduled:
+        """The schedules that participants take, real and simulated alike."""
+        return [(task.paradigm, task.freeze("interleaved")) for task in self.tasks.values()]
 
     def task(self, name: str) -> Task:
         if name not in self.tasks:

@@ -1,8 +1,9 @@
 """Any mixed model on any table."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING, get_args
 
+from cotrial.analysis.fit_options import Engine, Family
 from cotrial.errors import require_extra
 from cotrial.workflows.selection import one_of
 
@@ -10,9 +11,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from cotrial.analysis.mixed import Fit
-
-Family = Literal["gaussian", "binomial"]
-Engine = Literal["native", "lme4"]
 
 
 def fit(

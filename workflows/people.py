@@ -61,7 +61,7 @@ def simulate(folder: Path | str, participants: int = 48, seed: int | None = None
     study = Study(folder)
     seed = study.settings.seed if seed is None else seed
     effects = study.settings.simulation
-    tasks = [(task.paradigm, task.freeze("interleaved")) for task in study.tasks.values()]
+    tasks = study.freeze_for_people()
     items = {name: task.items for name, task in study.tasks.items()}
     rows = list(simulation.simulate(tasks, items, effects, participants, seed))
     record = {"seed": seed, "effects": effects.model_dump(), "rows": rows}

@@ -6,12 +6,12 @@ orthogonal, X = Q R, and every column of Q and of Z has a mean square of 1.
 
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 from scipy.linalg import qr, solve_triangular
 
+from cotrial.analysis.fit_options import Family
 from cotrial.analysis.mixed.coding import (
     Factor,
     Floats,
@@ -24,8 +24,6 @@ from cotrial.analysis.mixed.coding import (
 )
 from cotrial.analysis.mixed.formula import Formula, RandomTerm, Variable
 from cotrial.errors import FitError, suggestion
-
-Family = Literal["gaussian", "binomial"]
 
 _RANK_TOLERANCE = 1e-7  # lme4's.
 

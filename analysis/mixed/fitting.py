@@ -1,15 +1,12 @@
 """The one entry point, which hands a checked design to an engine."""
 
-from typing import Literal
-
 import pandas as pd
 
-from cotrial.analysis.mixed.design import Family, build_design
+from cotrial.analysis.fit_options import Engine, Family
+from cotrial.analysis.mixed.design import build_design
 from cotrial.analysis.mixed.formula import parse
 from cotrial.analysis.mixed.logistic import fit_logistic, plain_logistic
 from cotrial.analysis.mixed.results import Fit
-
-Engine = Literal["native", "lme4"]
 
 
 def fit(
