@@ -8,13 +8,16 @@ SPACY ?= en_core_web_sm
 FOLDERS := analysis cli consent experiment_server model_eval stimuli workflows
 SOURCES := pyproject.toml setup.py package-lock.json
 
-.PHONY: demo test lint links browser benchmark
+.PHONY: demo test test-slow lint links browser benchmark
 
 demo: .venv/.installed
 	$(BIN)/cotrial demo demo
 
 test: .venv/.dev .venv/transformers4 browser lint
-	$(BIN)/pytest --numprocesses 2 --dist loadscope $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadscope -m "not slow" $(ARGS)
+
+test-slow: .venv/.dev .venv/transformers4 browser
+	$(BIN)/pytest --numprocesses 2 --dist loadscope -m slow $(ARGS)
 
 lint: .venv/.dev links
 	$(BIN)/ruff check .

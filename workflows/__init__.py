@@ -7,6 +7,7 @@ torch nor pandas, and quick commands stay quick.
 from cotrial.workflows.convergence import dialogue_analyze
 from cotrial.workflows.demonstration import demo
 from cotrial.workflows.design import check, init, schedule
+from cotrial.workflows.exporting import export
 from cotrial.workflows.fitting import fit
 from cotrial.workflows.hosting import backup, erase, restore, serve
 from cotrial.workflows.importing import import_responses
@@ -14,7 +15,7 @@ from cotrial.workflows.models import probe, run
 from cotrial.workflows.people import simulate
 from cotrial.workflows.power_analysis import power
 from cotrial.workflows.prolific import ProlificStudy
-from cotrial.workflows.results import export, preregister, report, responses, tables
+from cotrial.workflows.results import preregister, report, responses, tables
 from cotrial.workflows.scoring import score
 from cotrial.workflows.substitution import dialogue_generate
 

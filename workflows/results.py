@@ -1,10 +1,9 @@
-"""All of a study's responses: as a data frame, as a data set, and as a report."""
+"""All of a study's responses: as a data frame, and as a report."""
 
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cotrial.analysis.psychds import write_dataset
 from cotrial.errors import CotrialError, require_extra
 from cotrial.progress import Progress, silent
 from cotrial.provenance import content_hash, read_record, write_record
@@ -22,16 +21,6 @@ def responses(folder: Path | str) -> "pd.DataFrame":
     """The response table of people, simulated participants and models. See `agent_kind`."""
     require_extra("analysis")
     return Stored(Study(folder)).frame()
-
-
-def export(folder: Path | str, out: Path | str, xlsx: bool = True) -> dict[Path, int]:
-    """Write a Psych-DS data set, and give the number of rows in each of its tables. With `xlsx`,
-    people's data are also in a workbook."""
-    stored = Stored(study := Study(folder))
-    yoked = {source: list(stored.yoked_rows(source)) for source in ("people", "simulated")}
-    described = study.settings.title, study.settings.stimuli_source
-    people = stored.people.participants
-    return write_dataset(Path(out), *described, stored.sources, yoked, stored.runs, people, xlsx)
 
 
 def tables(folder: Path | str, progress: Progress = silent) -> dict[str, "pd.DataFrame"]:
