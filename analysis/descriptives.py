@@ -38,10 +38,11 @@ def described(series: Series, removed: list[Row]) -> Tables:
 
 
 def _means(rows: pd.DataFrame) -> Row:
-    """Times are those of trials that were not wrong."""
-    times = rows.loc[rows["correct"] != 0, ["rt_ms", "first_key_ms"]].mean()
-    shares = rows[["correct", "near_miss"]].mean()
-    return {"trials": len(rows)} | {str(name): x for name, x in [*shares.items(), *times.items()]}
+    """Times are the means of the timed trials: those that have a time, and were not wrong."""
+    times = rows.loc[rows["correct"] != 0, ["rt_ms", "first_key_ms"]]
+    means = [*rows[["correct", "near_miss"]].mean().items(), *times.mean().items()]
+    timed = int(times["rt_ms"].count()) if rows["rt_ms"].notna().any() else None
+    return {"trials": len(rows)} | {str(name): x for name, x in means} | {"timed_trials": timed}
 
 
 def _counts(series: Series, targets: pd.DataFrame, removed: list[Row]) -> Row:

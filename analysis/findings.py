@@ -18,6 +18,7 @@ from cotrial.analysis.models.omnibus import RANK, type_comparison, with_ranks
 from cotrial.analysis.people.cloze_norms import observed_norms
 from cotrial.analysis.people.exclusions import apply_exclusions
 from cotrial.analysis.people.linking import linked
+from cotrial.analysis.people.preceding import PRECEDING_COLUMNS
 from cotrial.analysis.people.simple import simple_models
 from cotrial.analysis.priming import ESTIMANDS
 from cotrial.analysis.probes.stored import Probes
@@ -188,8 +189,11 @@ class Findings:
 def _lean(series: Series) -> Series:
     """What a fit needs, since it may have to be sent to another process."""
     names = ["item", "role", "answer", "list", "episode", "position", "exposure", "lag", "correct"]
-    names += ["agent", "list_position"] if series.is_people else ["logprob_isolated"]
     paradigm, rows = series.paradigm, series.rows
+    if series.is_people:
+        names += ["agent", "list_position", *(name for name in PRECEDING_COLUMNS if name in rows)]
+    else:
+        names.append("logprob_isolated")
     names += [m.column for m in (*paradigm.human_measures, paradigm.model_measure)]
     return replace(series, rows=rows.loc[rows["role"] != "filler", list(dict.fromkeys(names))])
 

@@ -1,6 +1,7 @@
 """A profile: the direction of priming, and how it depends on lag.
 
-Magnitudes are never compared between people and models. Profiles are.
+Magnitudes are never compared between people and models. Profiles are. Every name needs evidence
+for it: the direction `none`, like `undetermined`, says that the data leave the question open.
 """
 
 from dataclasses import dataclass
@@ -23,7 +24,12 @@ class Profile:
     lag_dependence: str = "undetermined"
     name: str = "undetermined"
     small: bool = False  # The lag slope is reliable, but within the bound.
-    always_helps: bool = False  # There is facilitation at every lag.
+    # 1 for facilitation at every lag, 0 if some lag is shown to lack it, and otherwise None.
+    every_lag: int | None = None
+
+    @property
+    def always_helps(self) -> bool:
+        return self.every_lag == 1
 
 
 def unprimed_accuracy(series: Series) -> float:
@@ -43,33 +49,51 @@ def direction(estimate: Estimate) -> str:
 
 def profile(priming: Priming, able: bool = True) -> Profile:
     bound = BOUND * abs(priming.mean.value)
-    dependence, small = "undetermined", False
-    if slope := priming.lag_slope:
-        # Two one-sided tests at 5% are a 90% interval.
-        lag_range = max(priming.by_lag) - min(priming.by_lag)
-        within = max(map(abs, slope.interval(0.9))) * lag_range < bound
-        dependence = {
-            "facilitation": "grows",
-            "interference": "decays",
-            "none": "stable" if within else "undetermined",
-        }[direction(slope)]
-        small = within and dependence != "stable"
-
-    shortest, longest = priming.by_lag[min(priming.by_lag)], priming.by_lag[max(priming.by_lag)]
-    always_helps = all(direction(at_lag) == "facilitation" for at_lag in priming.by_lag.values())
+    dependence, small = _lag_dependence(priming, bound)
+    shortest, longest = _ends(priming)
     # There must be facilitation to lose, and at most a negligible amount left of it.
     fades = direction(shortest) == "facilitation" and longest.interval(0.9)[1] < bound
+    controlled = dependence == "decays" and fades
+
+    at_lags, every_lag = priming.by_lag.values(), None
+    any_of_them = 1 - 0.05 / len(at_lags)  # Bonferroni's level, since any one lag would do.
+    if all(direction(each) == "facilitation" for each in at_lags):
+        every_lag = 1
+    elif controlled or any(each.interval(any_of_them)[1] < 0 for each in at_lags):
+        every_lag = 0
+
     if not able:
         name = UNABLE
-    elif dependence == "decays" and fades:
+    elif controlled:
         name = "controlled"
-    elif dependence == "decays" and always_helps:
+    elif dependence == "decays" and every_lag:
         name = "hybrid"
-    elif dependence == "stable" and always_helps:
+    elif dependence == "stable" and every_lag:
         name = "automatic"
     else:
         name = "undetermined"
-    return Profile(direction(priming.mean), dependence, name, small, always_helps)
+    return Profile(direction(priming.mean), dependence, name, small, every_lag)
+
+
+def _ends(priming: Priming) -> tuple[Estimate, Estimate]:
+    return priming.by_lag[min(priming.by_lag)], priming.by_lag[max(priming.by_lag)]
+
+
+def _lag_dependence(priming: Priming, bound: float) -> tuple[str, bool]:
+    """Its name, and whether it is small. There must be priming to depend on lag: in the mean, or
+    with opposite signs at the shortest and the longest lag, which can cancel in the mean."""
+    crosses = set(map(direction, _ends(priming))) == {"facilitation", "interference"}
+    if not (slope := priming.lag_slope) or not (crosses or direction(priming.mean) != "none"):
+        return "undetermined", False
+    # Two one-sided tests at 5% are a 90% interval.
+    lag_range = max(priming.by_lag) - min(priming.by_lag)
+    within = max(map(abs, slope.interval(0.9))) * lag_range < bound
+    if direction(slope) != "none":
+        return ("grows" if slope.value > 0 else "decays"), within
+    # A dip or a peak at the middle lags has no slope either.
+    mean, intervals = priming.mean.value, (each.interval() for each in priming.by_lag.values())
+    bends = any(low > mean + bound or high < mean - bound for low, high in intervals)
+    return ("stable" if within and not bends else "undetermined"), False
 
 
 def equivalence(priming: Priming) -> Row:
