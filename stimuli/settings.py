@@ -104,6 +104,7 @@ class CategorizationDesign(Design):
     lags: Lags = (1, 3, 7, 15)
     categories: Annotated[tuple[Name, Name], Distinct] = ("living", "nonliving")
     keys: Annotated[tuple[Key, Key], Distinct] = ("f", "j")
+    question: str = ""  # What is to be decided about each word, for people and models alike.
 
 
 class ClozeDesign(Design):
