@@ -6,10 +6,17 @@ from importlib.util import find_spec
 
 _EXTRAS = {
     "models": ("torch", "transformers", "accelerate", "psutil"),
-    "analysis": ("pandas", "scipy", "matplotlib", "mixedlm"),
+    "analysis": ("pandas", "scipy", "matplotlib", "threadpoolctl"),
     "postgres": ("psycopg",),
     "cluster": ("distributed",),
-    "dialogue": ("benepar", "spacy", "sentence_transformers", "sklearn", "mixedlm", "accelerate"),
+    "dialogue": (
+        "benepar",
+        "spacy",
+        "sentence_transformers",
+        "sklearn",
+        "matplotlib",
+        "accelerate",
+    ),
 }
 
 

@@ -15,10 +15,10 @@ S⁻¹ on its pattern (Takahashi's recursion):
 When participants all see the same words, B is full and no such set is cheap. The last step then
 takes each participant's (or each word's) few effects as one block of D, with dense arithmetic.
 
-A matrix is a vector of values for the entries (row ≤ column) of its pattern, whose diagonal is
-always present.
+A matrix is a vector of values for the entries of its pattern, whose diagonal is always present.
 """
 
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,6 +35,8 @@ _MAX_BORDER = 100_000_000  # Entries of a dense B.
 _MAX_PRODUCTS = 20_000_000  # Over all stages. Each one is held in memory.
 # An indexed product takes as long as this many of the size³ operations on the dense block.
 _PRODUCT_COST = 500
+_STAGE_COST = 4000  # In products: what a stage takes however small it is.
+_WELL_FILLED = 0.25  # Of a dense B. With so many entries, no other order is worth looking for.
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,10 @@ class _Stage:
         b_column = place[np.where(in_row, columns, rows)[b]]
         by_row = np.argsort(b_row, kind="stable")
         self.b, self.b_row, self.b_column = b[by_row], b_row[by_row], b_column[by_row]
-        self.b_starts = np.searchsorted(self.b_row, np.arange(len(self.pivots) + 1))
+        row_starts = np.searchsorted(self.b_row, np.arange(len(self.pivots) + 1))
+        shape = len(self.pivots), len(self.others)
+        self._matrix = sparse.csr_array((np.ones(len(b)), self.b_column, row_starts), shape=shape)
+        self._transpose = self._matrix.T
 
         # B′ D⁻¹ B has a product for each two entries in a row of B, and one for each entry alone.
         each = np.arange(len(b))
@@ -99,9 +104,11 @@ class _Stage:
         s[self.from_c] += h[self.c]
         return d, g, s
 
-    def matrix(self, g: Floats) -> sparse.csr_array:
-        shape = len(self.pivots), len(self.others)
-        return sparse.csr_array((g, self.b_column, self.b_starts), shape=shape)
+    def matrices(self, g: Floats) -> tuple[sparse.csr_array, sparse.csc_array]:
+        """G and G′. Making a sparse matrix anew takes longer than using it."""
+        matrix, transpose = copy(self._matrix), copy(self._transpose)
+        matrix.data = transpose.data = g
+        return matrix, transpose
 
     def invert(self, d: Floats, g: Floats, s_inverse: Floats) -> Floats:
         shared = s_inverse[self.from_two]
@@ -115,68 +122,72 @@ class _Stage:
 
 
 class _Last:
-    """Where a pattern's entries lie in one array of D's blocks, B and the lower half of C."""
+    """Where a pattern's entries lie in one array of D's blocks, B and the upper half of C."""
 
     def __init__(self, pattern: Pattern, blocks: Integers) -> None:
         self.levels, self.width = blocks.shape
         self.pivots, self.others = blocks.ravel(), np.setdiff1d(np.arange(pattern.size), blocks)
-        place = np.argsort(np.concatenate([self.pivots, self.others]))
-        ends = place[pattern.rows], place[pattern.columns]
-        low, high = np.minimum(*ends), np.maximum(*ends)
         count, rest = len(self.pivots), len(self.others)
         self.b_start = count * self.width
         self.c_start = self.b_start + count * rest
-        self.places = np.select(
-            [high < count, low < count],
-            [high * self.width + low % self.width, self.b_start + low * rest + high - count],
-            self.c_start + (high - count) * rest + low - count,
-        )
+        self.size = self.c_start + rest**2
+        place = np.argsort(np.concatenate([self.pivots, self.others]))
+        ends = place[pattern.rows], place[pattern.columns]
+        low, high = np.minimum(*ends), np.maximum(*ends)
+        # B and the upper half of C are the last columns of the whole matrix.
+        self.places = self.b_start - count + low * rest + high
+        in_d = np.flatnonzero(high < count)
+        self.places[in_d] = high[in_d] * self.width + low[in_d] % self.width
 
-    def parts(self, entries: Floats | None = None) -> tuple[Floats, Floats, Floats, Floats]:
-        """The array, and as views of it D [block, effect, effect], B [block, effect, other], C."""
+    def parts(self, whole: Floats) -> tuple[Floats, Floats, Floats]:
+        """As views of the array: D [block, effect, effect], B [block, effect, other], and C."""
         rest, shape = len(self.others), (self.levels, self.width)
-        whole = np.zeros(self.c_start + rest**2)
-        if entries is not None:
-            whole[self.places] = entries
-        d, b, c = np.split(whole, [self.b_start, self.c_start])
-        return whole, d.reshape(*shape, self.width), b.reshape(*shape, rest), c.reshape(rest, rest)
+        d, b, c = whole[: self.b_start], whole[self.b_start : self.c_start], whole[self.c_start :]
+        return d.reshape(*shape, self.width), b.reshape(*shape, rest), c.reshape(rest, rest)
 
 
 class Elimination:
     """The order of work for one pattern. It depends on no values, so it is found once.
 
-    Each row of `blocks` holds indices that meet those of no other row.
+    An entry may be listed as (row, column), as (column, row) or as both. Each row of `blocks` holds
+    indices that meet those of no other row.
     """
 
-    def __init__(self, pattern: Pattern, blocks: Integers | None = None) -> None:
+    def __init__(self, size: int, rows: Integers, columns: Integers, blocks: Integers) -> None:
+        if blocks.size == size:
+            blocks = blocks[1:]  # The dense block is never empty.
+        rest = size - blocks.size
+        border = blocks.size * rest
         self.stages: list[_Stage] = []
-        whole, budget = pattern, _MAX_PRODUCTS
-        while True:
-            eliminated, products = _pivots(pattern)
-            work = products + len(pattern.rows)
-            saved = pattern.size**3 - (pattern.size - int(eliminated.sum())) ** 3
-            if work > budget or work * _PRODUCT_COST > saved:
-                break
-            self.stages.append(_Stage(pattern, eliminated))
-            pattern, budget = self.stages[-1].schur, budget - work
-
-        cost = (_MAX_PRODUCTS - budget) * _PRODUCT_COST + pattern.size**3
-        rest = 0 if blocks is None else whole.size - blocks.size
-        border = (whole.size - rest) * rest
-        if (
-            blocks is not None
-            and 0 < border <= _MAX_BORDER
-            and (4 * border + rest**2) * rest < cost
-        ):
-            self.stages, pattern = [], whole
-        else:
-            blocks, rest = np.empty((0, 1), dtype=np.int64), pattern.size
+        self.distinct: Integers | None = None  # Each entry's place in the first stage's pattern.
+        pattern = Pattern(size, rows, columns)
+        by_blocks = (4 * border + rest**2) * rest if border <= _MAX_BORDER else np.inf
+        is_sparse = len(rows) < _WELL_FILLED * border or border > _MAX_BORDER
+        if is_sparse and by_blocks > _STAGE_COST * _PRODUCT_COST:
+            upper, distinct = pattern_of(size, rows, columns)
+            stages, left, cost = _stages(upper)
+            if cost < by_blocks:
+                self.stages, self.distinct, pattern = stages, distinct, left
+                blocks, rest = np.empty((0, 1), dtype=np.intp), left.size
         if rest > MAX_DENSE:
             raise FitError(
                 f"{rest:,} random effects are crossed too densely to be eliminated, and "
                 f"the limit is {MAX_DENSE:,}. Use --engine lme4."
             )
         self.last = _Last(pattern, blocks)
+
+
+def _stages(pattern: Pattern) -> tuple[list[_Stage], Pattern, int]:
+    """The stages that save work, the pattern that they leave, and the work that remains."""
+    stages, budget = [], _MAX_PRODUCTS
+    while True:
+        eliminated, products = _pivots(pattern)
+        work = products + len(pattern.rows) + _STAGE_COST
+        saved = pattern.size**3 - (pattern.size - int(eliminated.sum())) ** 3
+        if work > budget or work * _PRODUCT_COST > saved:
+            return stages, pattern, (_MAX_PRODUCTS - budget) * _PRODUCT_COST + pattern.size**3
+        stages.append(_Stage(pattern, eliminated))
+        pattern, budget = stages[-1].schur, budget - work
 
 
 def _pivots(pattern: Pattern) -> tuple[NDArray[np.bool_], int]:
@@ -205,52 +216,59 @@ class Cholesky:
     """One matrix, factored."""
 
     def __init__(self, elimination: Elimination, h: Floats) -> None:
-        self._last = elimination.last
-        self._stages: list[tuple[_Stage, Floats, Floats, sparse.csr_array]] = []
+        self._last, self._distinct = elimination.last, elimination.distinct
+        if self._distinct is not None:
+            listed, h = h, np.empty(self._distinct.max() + 1)
+            h[self._distinct] = listed
+        self._stages: list[tuple[_Stage, Floats, Floats, sparse.csr_array, sparse.csc_array]] = []
         for stage in elimination.stages:
             d, g, h = stage.eliminate(h)
-            self._stages.append((stage, d, g, stage.matrix(g)))
-        _, blocks, b, s = self._last.parts(h)
+            self._stages.append((stage, d, g, *stage.matrices(g)))
+        whole = np.zeros(self._last.size)
+        whole[self._last.places] = h
+        blocks, b, s = self._last.parts(whole)
         roots = np.linalg.cholesky(blocks)
         # With D = L L′, this keeps L⁻¹ and L⁻¹ B, from which S = C − (L⁻¹ B)′ (L⁻¹ B).
         self._root_inverse = np.linalg.inv(roots)
         self._border = (self._root_inverse @ b).reshape(-1, len(s))
         if len(blocks):
             s -= self._border.T @ self._border
-        self._upper, failed = lapack.dpotrf(s.T, clean=1, overwrite_a=1)
+        self._lower, failed = lapack.dpotrf(s.T, lower=1, clean=1, overwrite_a=1)
         if failed:
             raise np.linalg.LinAlgError("The matrix is not positive definite.")
-        diagonals = np.concatenate([self._upper.diagonal(), roots.diagonal(0, 1, 2).ravel()])
-        pivots = sum(np.log(d).sum() for _, d, _, _ in self._stages)
+        diagonals = np.concatenate([self._lower.diagonal(), roots.diagonal(0, 1, 2).ravel()])
+        pivots = sum(np.log(d).sum() for _, d, *_ in self._stages)
         self.log_determinant = float(pivots + 2 * np.log(diagonals).sum())
 
     def solve(self, right: Floats) -> Floats:
         """H⁻¹ x: the second part is S⁻¹ (x₂ − G′ x₁), and the first is D⁻¹ x₁ − G × the second."""
         x, firsts, last = right.reshape(len(right), -1), [], self._last
-        for stage, _, _, g in self._stages:
+        for stage, *_, g_t in self._stages:
             firsts.append(first := x[stage.pivots])
-            x = x[stage.others] - g.T @ first
+            x = x[stage.others] - g_t @ first
         shape = last.levels, last.width, x.shape[1]
         first = (self._root_inverse @ x[last.pivots].reshape(shape)).reshape(-1, shape[2])
-        second = lapack.dpotrs(self._upper, x[last.others] - self._border.T @ first)[0]
+        second = lapack.dpotrs(self._lower, x[last.others] - self._border.T @ first, lower=1)[0]
         first = self._root_inverse.mT @ (first - self._border @ second).reshape(shape)
         x = _joined(last, first.reshape(-1, shape[2]), second)
-        for stage, d, _, g in reversed(self._stages):
+        for stage, d, _, g, _ in reversed(self._stages):
             x = _joined(stage, firsts.pop() / d[:, None] - g @ x, x)
         return x.reshape(right.shape)
 
     def inverse(self) -> Floats:
         """The entries of H⁻¹ on H's pattern."""
-        whole, v_d, v_b, v_c = self._last.parts()
-        v_c[:] = lapack.dpotri(self._upper)[0].T
+        whole = np.empty(self._last.size)
+        v_d, v_b, v_c = self._last.parts(whole)
+        v_c[:] = lapack.dpotri(self._lower, lower=1)[0].T
         if len(v_d):
             g = self._root_inverse.mT @ self._border.reshape(v_b.shape)
-            v_b[:] = -(g.reshape(-1, len(v_c)) @ (v_c + np.tril(v_c, -1).T)).reshape(g.shape)
+            flat = self._border.shape
+            np.dot(g.reshape(flat), -v_c - np.triu(v_c, 1).T, out=v_b.reshape(flat))
             v_d[:] = self._root_inverse.mT @ self._root_inverse - v_b @ g.mT
         v: Floats = whole[self._last.places]
-        for stage, d, g, _ in reversed(self._stages):
+        for stage, d, g, *_ in reversed(self._stages):
             v = stage.invert(d, g, v)
-        return v
+        return v if self._distinct is None else v[self._distinct]
 
 
 def _joined(step: _Stage | _Last, first: Floats, second: Floats) -> Floats:

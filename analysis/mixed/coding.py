@@ -40,7 +40,7 @@ Values = Floats | Factor
 def as_factor(column: "pd.Series[Any]") -> Factor:
     """A categorical keeps its order. Numbers sort by value, and text as in a dictionary."""
     codes, found = pd.factorize(column, sort=True)
-    names = [_level_name(level) for level in found]
+    names = [_level_name(level) for level in found.tolist()]
     if isinstance(column.dtype, pd.CategoricalDtype) or pd.api.types.is_numeric_dtype(column):
         return Factor(codes, names)
     order = sorted(range(len(names)), key=lambda i: (names[i].casefold(), names[i].swapcase()))

@@ -53,6 +53,10 @@ class Design:
     values: dict[Variable, Values]
     notes: list[str]
 
+    @property
+    def reported(self) -> Floats:
+        return self.r_inverse
+
     def may_have_two_maxima(self) -> bool:
         """Whether an uncorrelated slope can stand in for its intercept, as that of a covariate
         far from 0 can. The likelihood may then peak both at small and at large variances."""
@@ -82,12 +86,19 @@ class Design:
         return f"y ~ {' + '.join(terms)}", pd.DataFrame({**table, **groups})
 
 
+def thresholds_from_gaps(categories: int) -> Floats:
+    """[threshold, gap], for thresholds whose mean is 0."""
+    sums = np.tri(categories - 1, categories - 2, -1)
+    centred: Floats = sums - sums.mean(axis=0)
+    return centred
+
+
 def build_design(formula: Formula, table: pd.DataFrame, family: Family) -> Design:
     for column in formula.columns():
         if (count := list(table.columns).count(column)) != 1:
             advice = "Remove one." if count else suggestion(column, map(str, table.columns))
             raise FitError(f"The table has {count or 'no'} columns named '{column}'. {advice}")
-    rows = table[formula.columns()].notna().all(axis="columns").to_numpy()
+    rows = ~np.any([table[column].array.isna() for column in formula.columns()], axis=0)
     count, notes = int(rows.sum()), []
     if count < 2:
         raise FitError(f"{count} rows have a value in all of {', '.join(formula.columns())}.")

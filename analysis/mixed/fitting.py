@@ -3,11 +3,11 @@
 import pandas as pd
 
 from cotrial.analysis.fit_options import Engine, Family
-from cotrial.analysis.mixed.components import fit_components
 from cotrial.analysis.mixed.design import build_design
 from cotrial.analysis.mixed.formula import parse
-from cotrial.analysis.mixed.logistic import fit_logistic, plain_logistic
+from cotrial.analysis.mixed.logits import Logits, plain_fit
 from cotrial.analysis.mixed.results import Fit
+from cotrial.analysis.mixed.solver import solve
 
 
 def fit(
@@ -24,15 +24,9 @@ def fit(
         from cotrial.analysis.mixed.lme4 import fit_in_r
 
         if family == "binomial":
-            plain_logistic(design)  # For its refusal of separated data.
+            plain_fit(design, Logits(design))  # For its refusal of separated data.
         solution = fit_in_r(design, reml)
-    elif family == "binomial":
-        solution = fit_logistic(design)
-    elif quick := fit_components(design, reml):
-        solution = quick
     else:
-        from cotrial.analysis.mixed.linear import fit_linear  # mixedlm is slow to import.
-
-        solution = fit_linear(design, reml)
+        solution = solve(design, reml)
     method = "Laplace" if family == "binomial" else "REML" if reml else "ML"
     return Fit(formula, method, engine, parsed.fixed, design, solution)

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from cotrial.analysis.mixed.design import Design
-from cotrial.analysis.mixed.results import Satterthwaite, Solution
+from cotrial.analysis.mixed.solution import Failure, Satterthwaite, Solution, TermSolution
 from cotrial.errors import CotrialError, FitError
 
 # The design is scaled already. Without `calc.derivs`, recent releases of lme4 neither check the
 # convergence of a large model nor take its standard errors from the Hessian.
 _CONTROL = 'optimizer = "bobyqa", check.scaleX = "ignore", calc.derivs = TRUE'
+_TERM_PARTS = ("random", "modes", "mode_sds")
 _SUMMARY = """
 function(model) {
   info <- model@optinfo
@@ -31,16 +32,22 @@ function(model) {
     sqrt(sum(backsolve(root, d$gradient / 2, transpose = TRUE)^2)) < 0.05
   }
   sound <- !any(info$conv$lme4$code < 0) || tryCatch(near(info$derivs), error = function(e) FALSE)
+  effects <- lme4::ranef(model, condVar = TRUE)
   list(
     beta = lme4::fixef(model), covariance = covariance, sigma = sigma(model),
     random = lme4::VarCorr(model), loglik = as.numeric(logLik(model)),
+    modes = lapply(effects, as.matrix),
+    mode_sds = lapply(effects, function(each) {
+      variances <- attr(each, "postVar")
+      t(sqrt(matrix(apply(variances, 3, function(v) diag(as.matrix(v))), ncol(each))))
+    }),
     converged = info$conv$opt == 0 && sound, notes = as.character(unlist(info$conv$lme4$messages))
   )
 }
 """
 
 
-def fit_in_r(design: Design, reml: bool) -> Solution:
+def fit_in_r(design: Design, reml: bool) -> Solution | Failure:
     # R's messages come back as the fit's notes, and need not be logged as well.
     logging.getLogger("rpy2.rinterface_lib.callbacks").setLevel(logging.ERROR)
     try:
@@ -68,18 +75,24 @@ def fit_in_r(design: Design, reml: bool) -> Solution:
     except RRuntimeError as error:
         raise FitError(f"lme4 stopped: {' '.join(str(error).split())}") from None
 
+    notes = tuple(f"lme4: {' '.join(note.split())}" for note in found["notes"])
+    if not found["converged"][0]:
+        return Failure(notes)
     linear = design.family == "gaussian"
     satterthwaite = None
     if linear:
         jacobians = np.array([np.asarray(matrix) for matrix in model.slots["Jac_list"]])
         satterthwaite = Satterthwaite(jacobians, np.array(model.slots["vcov_varpar"]))
+    random = [
+        TermSolution(*(np.array(found[part].rx2(f"g{k}")) for part in _TERM_PARTS))
+        for k in range(len(design.random))
+    ]
     return Solution(
-        beta=np.array(found["beta"]),
+        fixed=np.array(found["beta"]),
         covariance=np.array(found["covariance"]),
-        random=[np.array(found["random"].rx2(f"g{k}")) for k in range(len(design.random))],
+        random=random,
         residual_sd=found["sigma"][0] if linear else None,
         loglik=found["loglik"][0],
-        converged=bool(found["converged"][0]),
         satterthwaite=satterthwaite,
-        notes=tuple(f"lme4: {' '.join(note.split())}" for note in found["notes"]),
+        notes=notes,
     )

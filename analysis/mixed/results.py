@@ -11,36 +11,10 @@ from scipy import special
 from cotrial.analysis.mixed.coding import INTERCEPT, Floats, model_matrix
 from cotrial.analysis.mixed.design import Design
 from cotrial.analysis.mixed.formula import Terms
+from cotrial.analysis.mixed.solution import Failure, Solution
 from cotrial.errors import FitError, suggestion
 
 SINGULAR_TOLERANCE = 1e-4  # lme4's, on a standard deviation relative to the residual one.
-
-
-@dataclass(frozen=True)
-class Satterthwaite:
-    """How the covariance V of the coefficients depends on the estimated variance parameters."""
-
-    jacobians: Floats  # [parameter, coefficient, coefficient]
-    covariance: Floats  # [parameter, parameter]
-
-    def df(self, weights: Floats, variance: float) -> float:
-        """2 v² / Var(v), where v = l′ V l, and Var(v) comes from the delta method."""
-        gradient = self.jacobians @ weights @ weights / variance
-        return float(2 / (gradient @ self.covariance @ gradient))
-
-
-@dataclass(frozen=True)
-class Solution:
-    """What an engine finds, in the design's scaled columns."""
-
-    beta: Floats
-    covariance: Floats
-    random: list[Floats]  # For each random block, the covariance of its effects.
-    residual_sd: float | None
-    loglik: float
-    converged: bool
-    satterthwaite: Satterthwaite | None = None
-    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -75,17 +49,19 @@ class Fit:
     engine: str
     _fixed: Terms = field(repr=False)
     _design: Design = field(repr=False)
-    _solution: Solution = field(repr=False)
+    _solution: Solution | Failure = field(repr=False)
     dropped_terms: tuple[str, ...] = ()  # Random terms that a report had to leave out.
 
     @property
     def converged(self) -> bool:
-        return self._solution.converged
+        return isinstance(self._solution, Solution)
 
     @property
     def singular(self) -> bool:
         """Some variance is 0, or some correlation ±1: the fit is valid, but on the boundary."""
-        smallest = min(np.linalg.eigvalsh(block)[0] for block in self._solution.random)
+        if isinstance(self._solution, Failure):
+            return False
+        smallest = min(np.linalg.eigvalsh(term.covariance)[0] for term in self._solution.random)
         return bool(smallest < (SINGULAR_TOLERANCE * (self._solution.residual_sd or 1)) ** 2)
 
     @property
@@ -137,7 +113,8 @@ class Fit:
         """group, levels, term, sd, and the correlations with the earlier terms of its block."""
         solution = self._result()
         rows: list[tuple[str, int, str, float, tuple[float, ...]]] = []
-        for block, covariance in zip(self._design.random, solution.random, strict=True):
+        for block, found in zip(self._design.random, solution.random, strict=True):
+            covariance = found.covariance
             sd = np.sqrt(covariance.diagonal())
             with np.errstate(invalid="ignore", divide="ignore"):
                 correlations = (covariance / np.outer(sd, sd)).tolist()
@@ -204,10 +181,10 @@ class Fit:
         solution = self._result()
         variance = float(weights @ solution.covariance @ weights)
         df = solution.satterthwaite.df(weights, variance) if solution.satterthwaite else inf
-        return Estimate(float(weights @ solution.beta), sqrt(variance), df)
+        return Estimate(float(weights @ solution.fixed), sqrt(variance), df)
 
     def _result(self) -> Solution:
-        if not self.converged:
+        if isinstance(self._solution, Failure):
             raise FitError(
                 "The model did not converge, so it has no results. Simplify its random effects. "
                 + " ".join(self._solution.notes)

@@ -74,8 +74,6 @@ def test_a_categorical_column_sets_the_reference_and_the_success():
         ("rt ~ log(x) + (1 | person)", {}, r"log\(x\) is not a finite number in row"),
         ("rt ~ log(a) + (1 | person)", {}, "a is not numeric"),
         ("rt ~ person * factor(x) + (1 | item)", {}, "belongs in a random effect"),
-        ("y ~ x + (1 + x | person)", {}, "correlated.* --engine lme4"),
-        ("y ~ x + (1 + a || person)", {}, "correlated.* --engine lme4"),
         ("rt ~ x + (1 | person) + (1 | person:school)", {}, "form the same groups"),
         ("rt ~ x + (1 | item)", {"rt": TABLE["item"] ** 2}, "hardly varies within"),
         ("rt ~ person + (1 | person)", {}, "cannot tell its variances"),

@@ -1,4 +1,4 @@
-"""The parts of the solvers, against dense linear algebra."""
+"""The parts of the solver, against dense linear algebra and the likelihoods' definitions."""
 
 import numpy as np
 import pandas as pd
@@ -6,35 +6,49 @@ import pytest
 from helpers.designs import LOGISTIC, random_table
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.linalg import block_diag
 from scipy.optimize import minimize
 from scipy.special import expit
 
 from cotrial import workflows
 from cotrial.analysis.mixed import cholesky
-from cotrial.analysis.mixed.components import fit_components
 from cotrial.analysis.mixed.design import build_design
+from cotrial.analysis.mixed.effects import Effects
 from cotrial.analysis.mixed.formula import parse
 from cotrial.analysis.mixed.laplace import LaplaceObjective
-from cotrial.analysis.mixed.linear import fit_linear
+from cotrial.analysis.mixed.linear import LinearObjective
+from cotrial.analysis.mixed.logits import Logits
 from cotrial.errors import FitError
+
+RANDOM_PARTS = [
+    "(1 + x | person)",
+    "(1 + x || person) + (1 + b | item)",
+    "(1 + b | school/person) + (0 + x | item)",
+]
+
+
+def assert_equals_dense_algebra(matrix, blocks):
+    rows, columns = np.nonzero(matrix)
+    elimination = cholesky.Elimination(len(matrix), rows, columns, blocks)
+    factor = cholesky.Cholesky(elimination, matrix[rows, columns])
+    x = np.random.default_rng(0).normal(size=(len(matrix), 3))
+    assert factor.log_determinant == pytest.approx(np.linalg.slogdet(matrix)[1])
+    assert factor.solve(x) == pytest.approx(np.linalg.solve(matrix, x))
+    assert factor.inverse() == pytest.approx(np.linalg.inv(matrix)[rows, columns])
+    return elimination
 
 
 @settings(max_examples=60)
-@given(st.integers(1, 80), st.floats(0, 0.3), st.sampled_from([0, 1, 500]), st.integers(0, 999))
-def test_elimination_equals_dense_algebra(size, density, product_cost, seed):
+@given(st.integers(2, 80), st.floats(0, 0.3), st.sampled_from([1e-9, 1, 500]), st.integers(0, 999))
+def test_elimination_in_stages_equals_dense_algebra(size, density, product_cost, seed):
     rng = np.random.default_rng(seed)
     root = rng.normal(size=(size, size)) * (rng.uniform(size=(size, size)) < density / 3)
-    matrix = np.eye(size) + root @ root.T
-    pattern, _ = cholesky.pattern_of(size, *np.nonzero(matrix))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(cholesky, "_PRODUCT_COST", product_cost or 1e-9)  # Cheaper gives more stages.
-        elimination = cholesky.Elimination(pattern)
-    assert product_cost or len(elimination.last.others) == 1
-    factor = cholesky.Cholesky(elimination, matrix[pattern.rows, pattern.columns])
-    x = rng.normal(size=size)
-    assert factor.log_determinant == pytest.approx(np.linalg.slogdet(matrix)[1])
-    assert factor.solve(x) == pytest.approx(np.linalg.solve(matrix, x))
-    assert factor.inverse() == pytest.approx(np.linalg.inv(matrix)[pattern.rows, pattern.columns])
+        patch.setattr(cholesky, "_PRODUCT_COST", product_cost)  # Cheaper gives more stages.
+        patch.setattr(cholesky, "_STAGE_COST", 0)
+        patch.setattr(cholesky, "_MAX_BORDER", 0)
+        elimination = assert_equals_dense_algebra(np.eye(size) + root @ root.T, np.array([[0]]))
+    assert product_cost >= 1 or len(elimination.last.others) == 1
 
 
 @settings(max_examples=30)
@@ -47,53 +61,60 @@ def test_elimination_by_blocks_equals_dense_algebra(levels, width, rest, seed):
         row = np.zeros((2, size))
         row[:, [*block, *order[:rest]]] = rng.normal(size=(2, width + rest))
         matrix += row.T @ row
-    pattern, _ = cholesky.pattern_of(size, *np.nonzero(matrix))
-    elimination = cholesky.Elimination(pattern, blocks)
-    assert elimination.last.levels == levels
-    factor = cholesky.Cholesky(elimination, matrix[pattern.rows, pattern.columns])
-    x = rng.normal(size=(size, 3))
-    assert factor.log_determinant == pytest.approx(np.linalg.slogdet(matrix)[1])
-    assert factor.solve(x) == pytest.approx(np.linalg.solve(matrix, x))
-    assert factor.inverse() == pytest.approx(np.linalg.inv(matrix)[pattern.rows, pattern.columns])
+    assert assert_equals_dense_algebra(matrix, blocks).last.levels == levels
 
 
-@settings(max_examples=25)
-@given(st.integers(0, 999), st.booleans())
-def test_the_two_linear_engines_agree(seed, reml):
-    formula = "rt ~ x + (1 + x || person) + (1 | item) + (1 | person:item)"
-    design = build_design(parse(formula), pd.concat(map(random_table, (seed, 0))), "gaussian")
-    quick, general = fit_components(design, reml), fit_linear(design, reml)
-    assert quick.loglik == pytest.approx(general.loglik, abs=1e-5)
-    assert quick.beta == pytest.approx(general.beta, abs=1e-3 * general.covariance[0, 0] ** 0.5)
-    for weights, variance in zip(np.eye(2), general.covariance.diagonal(), strict=True):
-        assert weights @ quick.covariance @ weights == pytest.approx(variance, rel=2e-3)
-        df = general.satterthwaite.df(weights, variance)
-        assert quick.satterthwaite.df(weights, variance) == pytest.approx(df, rel=0.02)
+def dense_z_lambda(effects, point):
+    factors = [np.kron(group.factor(point), np.eye(group.levels)) for group in effects.groups]
+    z = [np.eye(g.levels)[g.codes] * column[:, None] for g in effects.groups for column in g.z]
+    return np.hstack(z) @ block_diag(*factors)
 
 
-@pytest.mark.parametrize("formula", LOGISTIC)
-def test_the_objective_and_its_gradient_follow_their_definitions(formula):
-    design = build_design(parse(formula), random_table(2), "binomial")
-    count = len(design.names)
-    point = np.random.default_rng(0).normal(0, 0.7, count + len(design.random))
-    objective = LaplaceObjective(design)
-    value, gradient = objective(point)
+def assert_gradient_is_exact(objective, point):
+    steps = 1e-4 * np.eye(len(point))
+    differences = [(objective(point + h).value - objective(point - h).value) / 2e-4 for h in steps]
+    assert objective(point).gradient == pytest.approx(differences, abs=1e-3)
 
-    blocks = zip(design.random, point[count:], strict=True)
-    z = np.hstack([np.eye(block.levels)[block.codes] * block.z * sd for block, sd in blocks])
+
+@pytest.mark.parametrize("reml", [True, False])
+@pytest.mark.parametrize("random", RANDOM_PARTS)
+def test_the_linear_objective_follows_its_definition(random, reml):
+    design = build_design(parse(f"rt ~ x + a + {random}"), random_table(2)[:200], "gaussian")
+    effects, x, y = Effects(design.random), design.q, design.y
+    point = np.random.default_rng(0).normal(0, 0.7, effects.factor_size)
+    objective = LinearObjective(effects, x, y, reml)
+
+    z = dense_z_lambda(effects, point)
+    precision = np.linalg.inv(np.eye(len(y)) + z @ z.T)
+    e = y - x @ np.linalg.solve(x.T @ precision @ x, x.T @ precision @ y)
+    freedom = len(y) - x.shape[1] if reml else len(y)
+    deviance = freedom * (1 + np.log(2 * np.pi * (e @ precision @ e) / freedom))
+    deviance -= np.linalg.slogdet(precision)[1]
+    if reml:
+        deviance += np.linalg.slogdet(x.T @ precision @ x)[1]
+    assert objective(point).value == pytest.approx(deviance / 2, abs=1e-6)
+    assert_gradient_is_exact(objective, point)
+
+
+@pytest.mark.parametrize("random", RANDOM_PARTS)
+def test_the_logistic_objective_follows_its_definition(random):
+    design = build_design(parse(f"y ~ x + a + {random}"), random_table(2)[:200], "binomial")
+    effects = Effects(design.random)
+    point = np.random.default_rng(0).normal(0, 0.7, effects.factor_size + len(design.names))
+    objective = LaplaceObjective(effects, Logits(design))
+    z, fixed = dense_z_lambda(effects, point), design.q @ point[effects.factor_size :]
 
     def penalized(u):
-        eta = design.q @ point[:count] + z @ u
+        eta = fixed + z @ u
         loss = np.logaddexp(0, eta).sum() - design.y @ eta + u @ u / 2
         return loss, z.T @ (expit(eta) - design.y) + u
 
     mode = minimize(penalized, np.zeros(z.shape[1]), jac=True, tol=1e-10)
-    mu = expit(design.q @ point[:count] + z @ mode.x)
+    mu = expit(fixed + z @ mode.x)
     hessian = np.eye(z.shape[1]) + z.T * (mu * (1 - mu)) @ z
-    assert value == pytest.approx(mode.fun + np.linalg.slogdet(hessian)[1] / 2, abs=1e-5)
-    steps = 1e-4 * np.eye(len(point))
-    differences = [(objective(point + h)[0] - objective(point - h)[0]) / 2e-4 for h in steps]
-    assert gradient == pytest.approx(differences, abs=1e-3)
+    expected = mode.fun + np.linalg.slogdet(hessian)[1] / 2
+    assert objective(point).value == pytest.approx(expected, abs=1e-5)
+    assert_gradient_is_exact(objective, point)
 
 
 def test_too_many_densely_crossed_levels_name_lme4():

@@ -1,0 +1,117 @@
+"""cotrial's own engine: one search for the linear, the logistic and the ordinal likelihood."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from cotrial.analysis.mixed.axes import Covariance
+from cotrial.analysis.mixed.coding import Floats
+from cotrial.analysis.mixed.design import Design
+from cotrial.analysis.mixed.effects import Effects
+from cotrial.analysis.mixed.identification import confounded
+from cotrial.analysis.mixed.laplace import LaplaceObjective
+from cotrial.analysis.mixed.linear import LinearObjective
+from cotrial.analysis.mixed.logits import Logits, plain_fit
+from cotrial.analysis.mixed.minimum import Minimum, Search
+from cotrial.analysis.mixed.objective import E, Evaluation, Objective
+from cotrial.analysis.mixed.solution import Failure, Solution, TermSolution
+
+# The standard deviation of a group's effects at the start, in residual ones or in logits. The
+# second serves if the likelihood may have two maxima.
+_STARTING_SDS = (0.6, 5)
+_WORTH_THREADS = 1000  # Rows of the dense block. Below it, more threads only cost time.
+
+
+def solve(
+    design: Design,
+    reml: bool,
+    report: Callable[[float], None] = lambda share: None,
+    effects: Effects | None = None,
+) -> Solution | Failure:
+    """`report` is told what share is done. Refits to other outcomes can share their `effects`."""
+    effects = effects or Effects(design.random)
+    try:
+        with _threads_for(effects):
+            if design.family == "gaussian":
+                return _linear(design, effects, reml, report)
+            return _laplace(design, effects, report)
+    except np.linalg.LinAlgError as error:
+        return Failure((str(error),))
+
+
+def _linear(
+    design: Design, effects: Effects, reml: bool, report: Callable[[float], None]
+) -> Solution:
+    least_squares, residuals = design.least_squares()
+    objective = LinearObjective(effects, design.q, residuals, reml)
+    found = _lowest(design, objective, np.empty(0), report)
+    at = found.at
+    sigma = float(np.sqrt(at.variance))
+    return Solution(
+        fixed=least_squares + at.beta,
+        covariance=at.variance * at.unscaled,
+        random=_terms(effects, at, sigma),
+        residual_sd=sigma,
+        loglik=-at.value,
+        satterthwaite=objective.satterthwaite(at, found.spread),
+    )
+
+
+def _laplace(design: Design, effects: Effects, report: Callable[[float], None]) -> Solution:
+    """Standard errors come from the full Hessian in (Λ, φ), as glmer's and clmm's do."""
+    logits = Logits(design)
+    found = _lowest(design, LaplaceObjective(effects, logits), plain_fit(design, logits), report)
+    at, spread = found.at, found.spread[effects.factor_size :]
+    fixed = at.point[effects.factor_size :]
+    return Solution(fixed, spread @ spread.T, _terms(effects, at, 1), None, -at.value)
+
+
+def _lowest(
+    design: Design, objective: Objective[E], fixed: Floats, report: Callable[[float], None]
+) -> Minimum[E]:
+    covariances = [Covariance(group) for group in objective.effects.groups]
+    # Each of these gives Z b a variance of 1.
+    units = [c.unit * np.sqrt(len(design.y) / c.group.levels / c.group.width) for c in covariances]
+    search, minima, errors = Search(objective, covariances, report), [], []
+    for sd in _STARTING_SDS[: 2 if design.may_have_two_maxima() else 1]:
+        try:
+            minima.append(search.minimum(np.append(sd * np.concatenate(units, axis=None), fixed)))
+        except np.linalg.LinAlgError as error:
+            errors.append(error)
+    lowest = min(minima, key=lambda each: each.at.value, default=None)
+    if (lowest is None or lowest.is_flat) and (terms := confounded(design)):
+        raise np.linalg.LinAlgError(_cannot_tell(terms))
+    if lowest is None:
+        raise errors[0]
+    return lowest
+
+
+def _cannot_tell(terms: list[str]) -> str:
+    return f"The data cannot tell its variances apart: {' and '.join(terms)}."
+
+
+def _terms(effects: Effects, at: Evaluation, sigma: float) -> list[TermSolution]:
+    found = {}
+    for group, blocks in zip(effects.groups, at.system.own_blocks(), strict=True):
+        factor = group.factor(at.point)
+        covariance, modes = sigma**2 * factor @ factor.T, factor @ group.part(at.mode)
+        sds = sigma * np.sqrt(np.einsum("ab,bcl,ac->al", factor, blocks, factor))
+        for place, term in group.terms.items():
+            found[place] = TermSolution(covariance[term, term], modes[term].T, sds[term].T)
+    return [found[place] for place in sorted(found)]
+
+
+def _threads_for(effects: Effects) -> AbstractContextManager[object]:
+    if len(effects.elimination.last.others) >= _WORTH_THREADS:
+        return nullcontext()
+    limit: AbstractContextManager[object] = _thread_pools().limit(limits=1, user_api="blas")
+    return limit
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    """Finding the libraries takes as long as a small fit."""
+    return ThreadpoolController()
