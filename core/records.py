@@ -8,14 +8,21 @@ from typing import Any, NamedTuple, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from cotrial.errors import CotrialError
+from cotrial.text import shortened
 
 T = TypeVar("T")
 _VALUE_START = re.compile(r"\S")
+_JSON_START = re.compile(r'\s*(\[\s*[\[\]{]|\{\s*["}])')
 
 
 class Located(NamedTuple):
     value: Any
     where: str  # The file and the line, for messages.
+
+
+def is_json(text: str) -> bool:
+    """Whether it starts as objects or lists of them do, and not as a title such as [Pilot]."""
+    return bool(_JSON_START.match(text))
 
 
 def json_records(path: Path, text: str) -> list[Located]:
@@ -44,5 +51,5 @@ def validated(adapter: TypeAdapter[T], record: Located) -> T:
         return adapter.validate_json(json.dumps(record.value))
     except ValidationError as error:
         first = error.errors()[0]
-        field = ".".join(map(str, first["loc"]))
+        field = ".".join(shortened(str(part)) for part in first["loc"])
         raise CotrialError(f"{record.where}: {field and field + ': '}{first['msg']}.") from None

@@ -1,5 +1,6 @@
 """Excel files, in and out."""
 
+import re
 import warnings
 import zipfile
 from collections.abc import Mapping, Sequence
@@ -12,6 +13,11 @@ from cotrial.provenance import atomic_bytes
 MAX_UNPACKED_BYTES = 500_000_000
 MAX_CELLS = 20_000_000
 _SHEET_ROWS = 1_000_000
+_ESCAPED = re.compile("_x(00[01][0-9A-F]|005F)_")  # A control character, or an underscore.
+
+
+class StoredNumber(str):
+    """A cell that the workbook holds as a number, so that the point in 1.054 is a decimal one."""
 
 
 def read_workbook(path: Path) -> dict[str, list[tuple[int, list[str]]]]:
@@ -44,6 +50,10 @@ def _text(value: object) -> str:
     """Excel turns the words true and false into values, which are those words again here."""
     if isinstance(value, bool):
         return str(value).lower()
+    if isinstance(value, str):
+        return _ESCAPED.sub(lambda found: chr(int(found[1], 16)), value)
+    if isinstance(value, int | float):
+        return StoredNumber(value)
     return "" if value is None else str(value)
 
 
@@ -51,7 +61,9 @@ def write_workbook(path: Path, sheets: Mapping[str, Sequence[Mapping[str, object
     """Write an Excel file. Its cells have types, so that TRUE, NA and =1+1 stay text."""
     import xlsxwriter
 
-    with atomic_bytes(path) as file, xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
+    # Its drafts hold people's rows, so a killed export must not leave them in the system's folder.
+    options = {"constant_memory": True, "tmpdir": path.parent}
+    with atomic_bytes(path) as file, xlsxwriter.Workbook(file, options) as book:
         for name, rows in sheets.items():
             columns = list(dict.fromkeys(column for row in rows for column in row))
             for start in range(0, len(rows), _SHEET_ROWS):

@@ -1,16 +1,15 @@
-"""Which column is which, which rows are trials, and the unit of their times."""
+"""A sheet's rows as trials: which column is which, and whose trials they are."""
 
-import html
-import math
 import re
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from statistics import median
+from itertools import pairwise
 from typing import Literal, NamedTuple
-from unicodedata import normalize
 
+from cotrial.analysis.importing import screens, values
+from cotrial.analysis.importing.screens import plain
 from cotrial.analysis.importing.sheets import (
+    EPRIME,
     JSPSYCH,
     PSYCHOPY,
     TABLE,
@@ -18,11 +17,12 @@ from cotrial.analysis.importing.sheets import (
     listed_columns,
     survey_answer,
 )
+from cotrial.analysis.importing.values import Unit as Unit
+from cotrial.cells import NOTHING, WORDS_FOR_NOTHING, Notation
 from cotrial.errors import CotrialError
 from cotrial.stimuli.items import MAX_TEXT_LENGTH
-from cotrial.tables import MISSING, as_number, decimal_marks
+from cotrial.text import first_few, folded, shortened
 
-Unit = Literal["ms", "s"]
 Gaps = Literal["trials", "ignore"]
 
 # The usual names of each field's column, the likeliest first.
@@ -34,23 +34,18 @@ FIELDS = {
     "item": ("word", "item", "target", "stimulus", "stim"),
     "rt": ("rt_ms", "rt_s", "rt (ms)", "rt (s)", "rt", "response_time", "reaction_time"),
     "response": ("response", "resp"),
-    "correct": ("correct", "accuracy", "acc", "corr"),
+    "correct": ("correct", "accuracy", "acc", "corr", "is_correct"),
     "episode": ("episode", "block", "run"),
     "order": ("trial_index", "trial", "trial_number", "trial_num", "order", "position"),
     "role": ("role",),
     "text": ("frame", "sentence"),
 }
 NO_COLUMN = "none"
-_MISSING = MISSING | {"[]", "undefined", "none", "-"}
-_TRUTH = {
-    **dict.fromkeys(["1", "1.0", "true", "yes", "correct"], 1),
-    **dict.fromkeys(["0", "0.0", "-1", "false", "no", "incorrect", "error", "wrong"], 0),
-}
-_FIXATIONS = {"+", "*", "·", "•"}
-_STRAY = " .,;:*_\"'\0"
+# PsychoPy and E-Prime name these after the component that took the answer.
+_ENDINGS = {"response": (".keys", ".resp"), "correct": (".corr", ".acc")}
 _FLAWLESS = 200  # Trials. So many without an error are suspicious.
-_PLAUSIBLE_MS = 30, 100_000  # For a file's median.
-_UNIT_IN_NAME = re.compile(r"[_ (.](ms|msec|s|sec|secs|seconds)\)?$")
+_UNIT_IN_NAME = re.compile(r"[\W_]+(ms|msec|milliseconds|s|sec|secs|seconds)\W?$")
+_ROUNDED_ID = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -59,7 +54,8 @@ class Options:
     unit: Unit | None = None
     where: Mapping[str, str] = field(default_factory=dict)  # From column to the value to keep.
     skip: Sequence[str] = ()  # Items whose rows are no trials.
-    keep: Sequence[str] = ()  # Items that are trials, though they do not look it.
+    keep: Sequence[str] = ()  # Items and ids that are such, though they do not look it.
+    language: str = ""
 
 
 class Raw(NamedTuple):
@@ -68,6 +64,7 @@ class Raw(NamedTuple):
     where: str
     participant: str
     item: str
+    answered: bool
     rt_ms: float | None
     response: str
     correct: int | None
@@ -79,77 +76,83 @@ class Raw(NamedTuple):
 
 def raw_trials(sheet: Sheet, options: Options) -> tuple[list[Raw], list[str]]:
     """In the file's order, with notes on how they were read."""
+    keep = set(map(folded, options.keep))
+    sheet, names, notes = _trial_rows(sheet, options, keep)
+    unit = _unit(sheet, names["rt"], options.unit)
+    times, on_times = values.times_ms(sheet, names["rt"], unit)
+    people = _participants(sheet, names["participant"], keep)
+    items = _items(sheet, names["item"])
+    values.refuse_mixed_units(sheet, names["rt"], people, times)
+    responses, episodes, roles, texts = (
+        _optional(sheet, names[name]) for name in ("response", "episode", "role", "text")
+    )
+    if sheet.tool == JSPSYCH:
+        responses = list(map(survey_answer, responses))
+    marks = values.marks(sheet, names["correct"]) if names["correct"] else [None for _ in times]
+    answered = values.answered(times, responses, marks)
+    orders = _orders(sheet, names["order"])
+    trials = [
+        Raw(
+            where=row.where,
+            participant=people[index],
+            item=items[index],
+            answered=answered[index],
+            rt_ms=times[index],
+            response=responses[index] if answered[index] else "",
+            correct=marks[index] if answered[index] else None,
+            episode=values.label(episodes[index]),
+            order=orders[index],
+            role=roles[index].lower(),
+            text=texts[index],
+        )
+        for index, row in enumerate(sheet.rows)
+    ]
+    language = options.language
+    screens.refuse_near_twins(((trial.participant, trial.where) for trial in trials), language)
+    screens.refuse_near_twins(((folded(t.item, language), t.where) for t in trials), language)
+    screens.refuse_messages(((trial.item, trial.where) for trial in trials), keep)
+    if "episode" not in options.columns:
+        _refuse_unclear_episodes(sheet, names, trials)
+
+    used = ", ".join(f"{name}={shortened(column)}" for name, column in names.items() if column)
+    notes = [f"Read as {sheet.tool}, with times in {unit}: {used}.", *notes, *on_times]
+    if not names["order"]:
+        notes.append("Trials were taken in the order of the file's rows.")
+    if not names["participant"] and sheet.rows[-1].session:
+        notes.append(f"Each run in {sheet.path.name} was taken for a participant, and numbered.")
+    return trials, notes + _on_marks(trials, marks)
+
+
+def _trial_rows(
+    sheet: Sheet, options: Options, keep: Set[str]
+) -> tuple[Sheet, dict[str, str], list[str]]:
+    """The rows that are trials, each field's column, and notes on what was left out."""
     for name, value in options.where.items():
-        sheet = sheet.only([c.casefold() == value.casefold() for c in sheet.column(name.lower())])
+        sheet = sheet.only([folded(cell) == folded(value) for cell in sheet.column(name.lower())])
     item = _find(sheet, "item", options, required=True)
     if sheet.tool != TABLE:  # Such files also have rows for instructions and questions.
         sheet = sheet.only(sheet.column(item))
-    skipped = {text.casefold() for text in options.skip}
     # A timeline's data, such as its word, are also on the rows of its other screens.
-    shown = {*["stimulus"] * (sheet.tool == JSPSYCH and "stimulus" in sheet.names)} - {item}
-    for column in (*shown, item):
-        sheet = sheet.only([_plain(c).casefold() not in skipped for c in sheet.column(column)])
+    on_timeline = sheet.tool == JSPSYCH and "stimulus" in sheet.names and item != "stimulus"
+    shown = ["stimulus", item] if on_timeline else [item]
+    if skipped := {folded(text, options.language) for text in options.skip}:
+        for column in shown:
+            cells = sheet.column(column)
+            sheet = sheet.only([folded(plain(c), options.language) not in skipped for c in cells])
+    notes: list[str] = []
+    if sheet.rows:
+        rt = _find(sheet, "rt", options, required=True)
+        sheet, notes = screens.without_missing_items(sheet, item, rt, keep)
     if not sheet.rows:
         raise CotrialError(f"{sheet.path} has no trials. Check --where, and the column '{item}'.")
-    required = {"rt", *["participant"] * (sheet.tool == TABLE)}
-    names = {name: _find(sheet, name, options, name in required) for name in FIELDS}
-    notes: list[str] = []
-    for column in (*shown, item) if sheet.tool == JSPSYCH else ():
-        sheet, left_out = _without_screens(sheet, column, names["rt"], options.keep)
+    names = {
+        name: _find(sheet, name, options, name == "participant" and sheet.tool == TABLE)
+        for name in FIELDS
+    }
+    for column in shown if sheet.tool == JSPSYCH else ():
+        sheet, left_out = screens.without_screens(sheet, column, names["rt"], keep)
         notes += left_out
-    unit = _unit(sheet, names["rt"], options.unit)
-    blank = [""] * len(sheet.rows)
-    cells = {name: sheet.column(column) if column else blank for name, column in names.items()}
-    if sheet.tool == JSPSYCH:
-        cells["response"] = list(map(survey_answer, cells["response"]))
-    decimals = {name: decimal_marks(cells[name]) for name in ("rt", "order")}
-    trials = [
-        _trial(sheet, where, dict(zip(cells, row, strict=True)), names, unit, decimals)
-        for (where, _), row in zip(sheet.rows, zip(*cells.values(), strict=True), strict=True)
-    ]
-    _refuse_near_twins([(trial.participant, trial.where) for trial in trials])
-    _refuse_near_twins([(trial.item.casefold(), trial.where) for trial in trials])
-    _refuse_screens(trials, options.keep)
-    if "session" in sheet.names and "episode" not in options.columns and not names["order"]:
-        sessions = set(zip(cells["participant"], sheet.column("session"), strict=True))
-        if len(sessions) > len(dict(sessions)):
-            raise CotrialError(
-                f"{sheet.path} has people with several sessions. Import one with --where "
-                "session=VALUE, or count exposures across them with --column episode=session."
-            )
-    times = [trial.rt_ms for trial in trials if trial.rt_ms]
-    if times and not _PLAUSIBLE_MS[0] <= median(times) <= _PLAUSIBLE_MS[1]:
-        raise CotrialError(
-            f"{sheet.path}: if '{names['rt']}' is in {unit}, the median time is "
-            f"{median(times):,.6g} ms. Check --unit, and the column."
-        )
-    marks = [trial.correct for trial in trials if trial.correct is not None]
-    if len(marks) >= _FLAWLESS and all(marks):
-        notes.append("No answer is wrong. If errors were removed, some exposures will be too low.")
-    used = ", ".join(f"{name}={column}" for name, column in names.items() if column)
-    notes += ["Trials were taken in the order of the file's rows."] * (not names["order"])
-    return trials, [f"Read as {sheet.tool}, with times in {unit}: {used}.", *notes]
-
-
-def _refuse_screens(trials: list[Raw], keep: Sequence[str]) -> None:
-    """A break's message that is dismissed with a key looks like a trial, and like a repeat."""
-    firsts = {trial.item: trial for trial in reversed(trials)}
-    phrases = [item for item in firsts if item.count(" ") > 1]
-    odd = [item for item in phrases if item.casefold() not in map(str.casefold, keep)]
-    if odd and len(phrases) < len(firsts) / 4:
-        raise CotrialError(
-            f"{firsts[odd[-1]].where}: among single words, {', '.join(map(repr, odd[::-1][:5]))} "
-            "may be no trial. Pass each to --skip if it is a message, or to --keep."
-        )
-
-
-def _refuse_near_twins(cells: list[tuple[str, str]]) -> None:
-    """A stray full stop would make a second word, and with it a wrong exposure and lag."""
-    spellings: dict[str, str] = {}
-    for text, where in dict(reversed(cells)).items():
-        plain = _plain(normalize("NFKC", text)).casefold()
-        if (other := spellings.setdefault(plain.strip(_STRAY) or plain, text)) != text:
-            raise CotrialError(f"{where}: are '{text}' and '{other}' the same? If so, correct one.")
+    return sheet, names, notes
 
 
 def _find(sheet: Sheet, name: str, options: Options, required: bool = False) -> str:
@@ -159,68 +162,44 @@ def _find(sheet: Sheet, name: str, options: Options, required: bool = False) -> 
         sheet.column(given)
         return given
     found = [column for column in FIELDS[name] if column in sheet.names]
-    if not found and name == "order" and sheet.tool == TABLE:
-        found = [column for column in sheet.names if column.endswith("_trial")]
-    ending = {"rt": ".rt", "response": ".keys", "correct": ".corr"}.get(name)
-    own = not found and ending and sheet.tool == PSYCHOPY
-    if own and name == "rt":
-        found = [c for c in sheet.names if c.endswith(".rt") and any(sheet.column(c))]
-    elif own:  # Of the component that gives the time.
-        found = [f"{_find(sheet, 'rt', options).rpartition('.')[0]}{ending}"]
-        found = [column for column in found if column in sheet.names]
-    if len(found) > 1 and (own or name in ("episode", "order", "item")) and sheet.tool != JSPSYCH:
+    sure = sheet.tool == JSPSYCH or name not in ("episode", "order", "item")
+    if not found:
+        found, sure = _by_likeness(sheet, name, options), False
+    if len(found) > 1 and not sure:
         raise CotrialError(
-            f"{sheet.path}: the {name} could be {' or '.join(found)}. "
-            f"Say which, as in --column {name}={found[0]}."
+            f"{sheet.path}: the {name} could be {first_few(found, ' or ')}. "
+            f"Say which, as in --column {name}={shortened(found[0])}."
         )
     if not found and required:
-        alone = " If each file is one person, pass --column participant=none."
+        advice = f"It has: {listed_columns(sheet.names)}."
+        if name == "participant":
+            advice += " If each file is one person, pass --column participant=none."
         raise CotrialError(
             f"{sheet.path} has no column for the {name}. Name it with --column {name}=COLUMN. "
-            f"It has: {listed_columns(sheet.names)}.{alone * (name == 'participant')}"
+            + advice
         )
     return found[0] if found else ""
 
 
-def _without_screens(
-    sheet: Sheet, item: str, rt: str, keep: Sequence[str]
-) -> tuple[Sheet, list[str]]:
-    """jsPsych also logs fixation crosses and feedback, which would lengthen every lag."""
-    shown, kinds = sheet.column(item), sheet.column("trial_type")
-    timed = [cell.lower() not in _MISSING for cell in sheet.column(rt)]
-    counts = Counter(shown)
-    answered = {text for text, given in zip(shown, timed, strict=True) if given}
-    often = 2 * max(map(counts.__getitem__, answered), default=0)
-    trials = {text.casefold() for text in keep}
-    silent = {
-        t: k
-        for t, k in zip(shown, kinds, strict=True)
-        if t not in answered and _plain(t).casefold() not in trials
-    }
-    screens = {text for text in silent if counts[text] > often > 0 or _plain(text) in _FIXATIONS}
-    for text, kind in silent.items():
-        if text not in screens and counts[text] > 1 and "html" in kind and answered:
-            raise CotrialError(
-                f"{sheet.path}: '{_plain(text)[:60]}' is shown {counts[text]} times, and never "
-                "answered. Pass it to --skip if it is feedback, or to --keep if it is a trial."
-            )
-    kept = [text not in screens for text in shown]
-    left = Counter(kind for kind, trial in zip(kinds, kept, strict=True) if trial)
-    if len(left) > 1:
-        raise CotrialError(
-            f"{sheet.path} has trials of several types: {', '.join(left)}. Say which are the "
-            f"task's, as in --where trial_type={left.most_common(1)[0][0]}."
-        )
-    if not left:
-        raise CotrialError(f"{sheet.path} has no answered trial. Check the column '{rt}'.")
-    groups = {
-        "Left out, as screens that nobody answers": screens,
-        "Never answered, and kept as trials unless you --skip them": silent.keys() - screens,
-    }
-    return sheet.only(kept), [
-        f"{what}: {', '.join(sorted(repr(_plain(text)[:30]) for text in texts)[:5])}."
-        for what, texts in groups.items()
-        if texts
+def _by_likeness(sheet: Sheet, name: str, options: Options) -> list[str]:
+    """`Trial Number`, R's `Trial.Number` and MATLAB's `TrialNumber` are `trial_number`."""
+
+    def letters(column: str) -> str:
+        return re.sub(r"[\W_]", "", _UNIT_IN_NAME.sub("", column) if name == "rt" else column)
+
+    if name in _ENDINGS and (rt := _find(sheet, "rt", options)).endswith(".rt"):
+        own = [rt.removesuffix(".rt") + ending for ending in _ENDINGS[name]]
+        return [column for column in own if column in sheet.names]
+    if name == "rt" and sheet.tool in (PSYCHOPY, EPRIME):
+        timed = (column for column in sheet.names if column.endswith(".rt"))
+        return [column for column in timed if not all(map(values.is_absent, sheet.column(column)))]
+    if sheet.tool != TABLE and name in ("participant", "order"):  # Their own may mean otherwise.
+        return []
+    usual = set(map(letters, FIELDS[name]))
+    return [
+        column
+        for column in sheet.names
+        if letters(column) in usual or (name == "order" and column.endswith("_trial"))
     ]
 
 
@@ -232,6 +211,8 @@ def _unit(sheet: Sheet, column: str, given: Unit | None) -> Unit:
         return "ms" if named[1].startswith("m") else "s"
     if sheet.tool == JSPSYCH and column == "rt":
         return "ms"
+    if sheet.tool == EPRIME and column.endswith(".rt"):
+        return "ms"
     if sheet.tool == PSYCHOPY and column.endswith((".rt", ".time")):
         return "s"
     raise CotrialError(
@@ -239,50 +220,89 @@ def _unit(sheet: Sheet, column: str, given: Unit | None) -> Unit:
     )
 
 
-def _trial(
-    sheet: Sheet,
-    where: str,
-    cells: dict[str, str],
-    names: dict[str, str],
-    unit: Unit,
-    decimals: dict[str, str],
-) -> Raw:
-    def refused(name: str, advice: str) -> CotrialError:
-        return CotrialError(f"{where}: {names[name]} is '{cells[name][:40]}'. {advice}")
+def _optional(sheet: Sheet, column: str) -> list[str]:
+    if not column:
+        return ["" for _ in sheet.rows]
+    return ["" if cell in NOTHING else cell for cell in sheet.column(column)]
 
-    def number(name: str, text: str) -> float:
-        if math.isfinite(value := as_number(text, decimals[name])):
-            return value
-        raise refused(name, "It should be a plain number, such as 612.5.")
 
-    time = cells["rt"]
-    if time.startswith("[") and ("," not in time or names["rt"].endswith(".rt")):
-        time = time.strip("[]").partition(",")[0]  # PsychoPy lists every key; the first counts.
-    rt = 0 if time.lower() in _MISSING else number("rt", time) * (1000 if unit == "s" else 1)
-    if (mark := cells["correct"].lower()) not in _TRUTH and mark not in _MISSING:
-        raise refused("correct", "It should be 1 or 0. To ignore it, pass --column correct=none.")
-    item = _plain(cells["item"]) if sheet.tool == JSPSYCH else cells["item"]
-    if not 0 < len(item) <= MAX_TEXT_LENGTH:
-        raise refused("item", "If this row is no trial, leave it out with --where COLUMN=VALUE.")
-    participant = cells["participant"] or (
-        "" if sheet.tool == TABLE and names["participant"] else sheet.path.stem
+def _participants(sheet: Sheet, column: str, keep: Set[str]) -> list[str]:
+    """A tool may log an id on some rows only. Without any, a person goes by the file's name."""
+    cells = sheet.column(column) if column else ["" for _ in sheet.rows]
+    nothing = {cell for cell in NOTHING | WORDS_FOR_NOTHING if folded(cell) not in keep}
+    named: dict[int, set[str]] = {}
+    for index, (row, cell) in enumerate(zip(sheet.rows, cells, strict=True)):
+        if _ROUNDED_ID.fullmatch(cell):
+            advice = "A spreadsheet has rounded this id. Import the file as it was before."
+            raise sheet.refusal(index, column, advice)
+        if cell not in nothing:
+            named.setdefault(row.session, set()).add(cell)
+    people = []
+    for index, (row, cell) in enumerate(zip(sheet.rows, cells, strict=True)):
+        others = named.get(row.session, set())
+        if cell not in nothing:
+            people.append(cell)
+        elif column and (sheet.tool == TABLE or len(others) > 1):
+            advice = "Fill it in on every row, or pass it to --keep if it is an id."
+            raise sheet.refusal(index, column, advice if cell else "Fill it in on every row.")
+        elif others:
+            people.append(min(others))
+        else:
+            people.append(f"{sheet.path.stem}-{row.session}" if row.session else sheet.path.stem)
+    return people
+
+
+def _items(sheet: Sheet, column: str) -> list[str]:
+    items = (
+        list(map(plain, sheet.column(column))) if sheet.tool == JSPSYCH else sheet.column(column)
     )
-    if not participant:
-        raise refused("participant", "Fill it in on every row.")
-    return Raw(
-        where=where,
-        participant=participant,
-        item=item,
-        rt_ms=round(rt, 6) if rt > 0 else None,
-        response=cells["response"] if rt > 0 else "",
-        correct=_TRUTH.get(mark) if rt > 0 else None,
-        episode=cells["episode"],
-        order=number("order", cells["order"]) if names["order"] else None,
-        role=cells["role"].lower(),
-        text=cells["text"],
-    )
+    for index, item in enumerate(items):
+        if not 0 < len(item) <= MAX_TEXT_LENGTH:
+            advice = "If this row is no trial, leave it out with --where COLUMN=VALUE."
+            raise sheet.refusal(index, column, advice)
+    return items
 
 
-def _plain(markup: str) -> str:
-    """A stimulus's text or, if it has none, its markup."""
-    return " ".join(html.unescape(re.sub(r"<[^<>]*>", " ", markup)).split()) or markup
+def _orders(sheet: Sheet, column: str) -> list[float | None]:
+    if not column:
+        return [None for _ in sheet.rows]
+    cells = sheet.column(column)
+    orders = values.numbers(sheet, column, cells, Notation.of(cells, sheet.mark))
+    if None in orders:
+        advice = "Number every trial, or pass --column order=none to go by the order of the rows."
+        raise sheet.refusal(orders.index(None), column, advice)
+    return orders
+
+
+def _refuse_unclear_episodes(sheet: Sheet, names: dict[str, str], trials: list[Raw]) -> None:
+    if "session" in sheet.names and not names["order"]:
+        people = (trial.participant for trial in trials)
+        sessions = set(zip(people, sheet.column("session"), strict=True))
+        if len(sessions) > len(dict(sessions)):
+            raise CotrialError(
+                f"{sheet.path} has people with several sessions. Import one with --where "
+                "session=VALUE, or count exposures across them with --column episode=session."
+            )
+    changes = all(one.episode != other.episode for one, other in pairwise(trials))
+    if sheet.tool == EPRIME and changes and len(trials) > 2:
+        raise CotrialError(
+            f"{sheet.path}: '{names['episode']}' counts the trials, and no blocks between breaks. "
+            f"Pass --column episode=none --column order={names['episode']}."
+        )
+
+
+def _on_marks(trials: list[Raw], marks: list[int | None]) -> list[str]:
+    given = [trial.correct for trial in trials if trial.correct is not None]
+    counts = {
+        "Answers without a time, which count towards accuracy alone": sum(
+            trial.answered and trial.rt_ms is None for trial in trials
+        ),
+        "Trials marked wrong with neither a time nor a response, taken for time-outs (to count "
+        "them as errors, pass --column response=none)": sum(
+            mark == 0 and not trial.answered for trial, mark in zip(trials, marks, strict=True)
+        ),
+    }
+    notes = [f"{what}: {count:,}." for what, count in counts.items() if count]
+    if len(given) >= _FLAWLESS and all(given):
+        notes.append("No answer is wrong. If errors were removed, some exposures will be too low.")
+    return notes

@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import groupby, pairwise
 
 from cotrial.analysis.importing.mapping import Gaps, Raw
@@ -13,6 +13,7 @@ from cotrial.responses import UNSCHEDULED, Row
 from cotrial.stimuli.items import ITEM_ROLES, Item
 from cotrial.stimuli.paradigms.base import BLANK
 from cotrial.stimuli.study import Task
+from cotrial.text import folded, quoted
 
 _FEWEST_ALIGNED, _LEAST_SHARE = 20, 0.7  # With rows missing, fewer could fit a list by chance.
 
@@ -20,14 +21,17 @@ _FEWEST_ALIGNED, _LEAST_SHARE = 20, 0.7  # With rows missing, fewer could fit a 
 class Sequencer:
     """`task` is the study's own task of that name, if it has one."""
 
-    def __init__(self, name: str, task: Task | None) -> None:
+    def __init__(self, name: str, task: Task | None, language: str = "") -> None:
         self.name, self.task = name, task
-        self.items = {item.name.casefold(): item for item in reversed(task.items)} if task else {}
+        self._folded = cache(partial(folded, language=language))
+        items = reversed(task.items) if task else ()
+        self.items = {self._folded(item.name): item for item in items}
         self._spellings = {key: item.name for key, item in self.items.items()}
 
     def rows(self, trials: list[Raw], gaps: Gaps | None) -> list[Row]:
         trials = [
-            t._replace(item=self._spellings.setdefault(t.item.casefold(), t.item)) for t in trials
+            t._replace(item=self._spellings.setdefault(self._folded(t.item), t.item))
+            for t in trials
         ]
         roles = self._roles(trials)
         practice = [trial for trial in trials if roles[trial] == "practice"]
@@ -52,11 +56,11 @@ class Sequencer:
         for trial in sorted(trials, key=lambda t: t.order or 0) if numbered else trials:
             if trial.role and trial.role not in ITEM_ROLES:
                 raise CotrialError(
-                    f"{trial.where}: the role is '{trial.role}'. "
+                    f"{trial.where}: the role is {quoted(trial.role)}. "
                     f"{suggestion(trial.role, ITEM_ROLES)} To ignore it, pass --column role=none."
                 )
-            item = self.items.get(trial.item.casefold())
-            if trial.role or trial.episode.casefold() == "practice":
+            item = self.items.get(self._folded(trial.item))
+            if trial.role or trial.episode.lower() == "practice":
                 role = trial.role or "practice"
             elif item is None or (item.role == "practice" and begun):
                 role = "target" if counts[trial.item] > 1 else "filler"
@@ -114,7 +118,7 @@ class Sequencer:
             before += positions[-1]
 
     def _shown(self, trial: Raw) -> Row:
-        item: Item | None = self.items.get(trial.item.casefold())
+        item: Item | None = self.items.get(self._folded(trial.item))
         if self.task and self.task.paradigm.response_kind == "text":
             return {"item": trial.item, "text": _frame(trial) or None, "answer": trial.item}
         text, answer = (item.texts[0], item.answer) if item else (trial.item, None)
@@ -129,18 +133,19 @@ class Sequencer:
         ]
         given = any(trial.correct is not None for trial in trials)
         marked = any(row["correct"] is not None for row in rows)
-        for row, answer in zip(rows, answers, strict=True):
-            if row["correct"] is None and (given or (marked and answer)):
+        for row, trial, answer in zip(rows, trials, answers, strict=True):
+            timed_out = row["correct"] is None and bool(given or (marked and answer))
+            if timed_out:
                 row["rt_ms"] = None
-            row["unanswered"] = int(row["rt_ms"] is None)
+            row["unanswered"] = int(timed_out or not trial.answered)
         return rows
 
     def _marked(self, trial: Raw, answer: str | None) -> Row:
         row: Row = {"response": trial.response, "rt_ms": trial.rt_ms, "correct": trial.correct}
-        if self.task and answer and trial.rt_ms:
+        if self.task and answer and trial.answered:
             paradigm = self.task.paradigm
-            options = {option.casefold(): option for option in paradigm.options}
-            row["response"] = response = options.get(trial.response.casefold(), trial.response)
+            options = {self._folded(option): option for option in paradigm.options}
+            row["response"] = response = options.get(self._folded(trial.response), trial.response)
             if trial.correct is None and (not options or response in paradigm.options):
                 row |= paradigm.mark(response, answer)
         return row

@@ -1,0 +1,116 @@
+"""Rows that are no trials, and cells that only look like a word or an id."""
+
+import html
+import re
+from collections import Counter
+from collections.abc import Iterable, Set
+from unicodedata import normalize
+
+from cotrial.analysis.importing.sheets import TABLE, Sheet
+from cotrial.analysis.importing.values import is_absent
+from cotrial.cells import NOTHING, WORDS_FOR_NOTHING
+from cotrial.errors import CotrialError
+from cotrial.text import first_few, folded, quoted
+
+Cells = Iterable[tuple[str, str]]  # Each text, and where it stands.
+
+_FIXATIONS = {"+", "*", "·", "•"}
+_STRAY = " .,;:*_\"'\0"
+
+
+def plain(markup: str) -> str:
+    """A stimulus's text or, if it has none, its markup."""
+    return " ".join(html.unescape(re.sub(r"<[^<>]*>", " ", markup)).split()) or markup
+
+
+def without_missing_items(
+    sheet: Sheet, item: str, rt: str, keep: Set[str]
+) -> tuple[Sheet, list[str]]:
+    """NA and null are words where they are answered, in a file that has no other use for them."""
+    shown, times = sheet.column(item), sheet.column(rt)
+    notes, nothing = [], set()
+    for word in sorted((NOTHING | WORDS_FOR_NOTHING).intersection(shown) - {""}):
+        if folded(word) in keep:
+            continue
+        own = [time for text, time in zip(shown, times, strict=True) if text == word]
+        place = sheet.names.index(item)
+        used_elsewhere = any(word in (*c[:place], *c[place + 1 :]) for _, c, _ in sheet.rows)
+        if all(map(is_absent, own)) and sheet.tool != TABLE:
+            nothing.add(word)
+        elif all(map(is_absent, own)) or used_elsewhere or not word.isalpha():
+            raise sheet.refusal(
+                shown.index(word),
+                item,
+                "Pass it to --skip if such rows are no trials, or to --keep if it is an item.",
+            )
+        elif word in NOTHING or word == "NULL":
+            notes.append(f"{quoted(word)} was read as an item. If it means nothing, --skip it.")
+    return sheet.only([text not in nothing for text in shown]), notes
+
+
+def without_screens(sheet: Sheet, item: str, rt: str, keep: Set[str]) -> tuple[Sheet, list[str]]:
+    """jsPsych also logs fixation crosses and feedback, which would lengthen every lag."""
+    shown, kinds = sheet.column(item), sheet.column("trial_type")
+    counts = Counter(shown)
+    answered = {t for t, time in zip(shown, sheet.column(rt), strict=True) if not is_absent(time)}
+    often = 2 * max(map(counts.__getitem__, answered), default=0)
+    silent = {
+        text: kind
+        for text, kind in zip(shown, kinds, strict=True)
+        if text not in answered and folded(plain(text)) not in keep
+    }
+    screens = {text for text in silent if counts[text] > often > 0 or plain(text) in _FIXATIONS}
+    for text, kind in silent.items():
+        if text not in screens and counts[text] > 1 and "html" in kind and answered:
+            raise CotrialError(
+                f"{sheet.path}: {quoted(plain(text))} is shown {counts[text]} times, and never "
+                "answered. Pass it to --skip if it is feedback, or to --keep if it is a trial."
+            )
+    kept = [text not in screens for text in shown]
+    left = Counter(kind for kind, trial in zip(kinds, kept, strict=True) if trial)
+    if len(left) > 1:
+        raise CotrialError(
+            f"{sheet.path} has trials of several types: {first_few(left)}. Say which are the "
+            f"task's, as in --where trial_type={first_few([left.most_common(1)[0][0]])}."
+        )
+    if not left:
+        raise CotrialError(f"{sheet.path} has no answered trial. Check the column '{rt}'.")
+    groups = {
+        "Left out, as screens that nobody answers": screens,
+        "Never answered, and kept as trials unless you --skip them": silent.keys() - screens,
+    }
+    return sheet.only(kept), [
+        f"{what}: {', '.join(sorted(quoted(plain(text)) for text in texts)[:5])}."
+        for what, texts in groups.items()
+        if texts
+    ]
+
+
+def refuse_messages(items: Cells, keep: Set[str]) -> None:
+    """A break's message that is dismissed with a key looks like a trial, and like a repeat."""
+    firsts = _firsts(items)
+    phrases = [item for item in firsts if item.count(" ") > 1]
+    odd = [item for item in phrases if folded(item) not in keep]
+    if odd and len(phrases) < len(firsts) / 4:
+        raise CotrialError(
+            f"{firsts[odd[0]]}: among single words, {', '.join(map(quoted, odd[:3]))} "
+            "may be no trial. Pass each to --skip if it is a message, or to --keep."
+        )
+
+
+def refuse_near_twins(cells: Cells, language: str) -> None:
+    """A stray full stop would make a second word, and with it a wrong exposure and lag."""
+    spellings: dict[str, str] = {}
+    for text, where in reversed(_firsts(cells).items()):
+        key = folded(plain(normalize("NFKC", text)), language)
+        if (other := spellings.setdefault(key.strip(_STRAY) or key, text)) != text:
+            raise CotrialError(
+                f"{where}: are {quoted(text)} and {quoted(other)} the same? If so, correct one."
+            )
+
+
+def _firsts(cells: Cells) -> dict[str, str]:
+    firsts: dict[str, str] = {}
+    for text, where in cells:
+        firsts.setdefault(text, where)
+    return firsts

@@ -1,0 +1,143 @@
+"""Times, trial numbers and marks, from the cells that hold them."""
+
+import re
+from collections import defaultdict
+from contextlib import suppress
+from functools import lru_cache
+from statistics import median
+from typing import Literal
+from unicodedata import normalize
+
+from cotrial.analysis.importing.sheets import Sheet
+from cotrial.cells import Notation, NumberError, decimal_marks, doubtful_mark, is_missing, is_number
+from cotrial.errors import CotrialError
+from cotrial.text import folded
+
+Unit = Literal["ms", "s"]
+
+# Words for true and false are those of spreadsheets, which translate them.
+_RIGHT = {"true", "yes", "correct", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"}
+_WRONG = {"false", "no", "incorrect", "error", "wrong", "falsch", "faux", "falso", "onwaar"}
+_MARKS = dict.fromkeys([1, *_RIGHT], 1) | dict.fromkeys([0, -1, *_WRONG], 0)
+_NO_RESPONSE = {"timeout", "time-out", "time out", "timed out", "no response", "noresponse", "miss"}
+_PLAUSIBLE_MS = 30, 100_000  # For a file's median.
+_POSSIBLE_MS = 10, 300_000  # For most of a person's times.
+
+
+def is_absent(cell: str) -> bool:
+    """Missing, or what a tool or a typist puts where there was no answer."""
+    return is_missing(cell) or cell.lower() in ("none", "-", "–", "—")
+
+
+@lru_cache(maxsize=10_000)
+def label(cell: str) -> str:
+    """A block or an id, whatever a tool has made of it: 1, 01, 1.0 and 1,00 are one, as are P01
+    and p1."""
+    text = re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", folded(normalize("NFKC", cell)))
+    return re.sub(r"(?<![\d.,])0+(?=\d)", "", text)
+
+
+def numbers(sheet: Sheet, column: str, cells: list[str], notation: Notation) -> list[float | None]:
+    values: dict[str, float | None] = {}
+    for cell in dict.fromkeys(cells):
+        try:
+            values[cell] = None if is_absent(cell) else notation.number(cell)
+        except NumberError as problem:
+            raise CotrialError(f"{sheet.described(cells.index(cell), column)}, {problem}") from None
+    return [values[cell] for cell in cells]
+
+
+def time_notation(sheet: Sheet, cells: list[str], unit: Unit) -> Notation:
+    """Nobody answers in 1.054 ms, or in 1054 s. That settles what the column itself leaves open."""
+    notation = Notation.of(cells, sheet.mark)
+    doubtful = list(filter(doubtful_mark, cells))
+    marks = set(map(doubtful_mark, doubtful))
+    if notation.decimal or len(marks) != 1 or decimal_marks(cells):
+        return notation
+    if unit == "s":
+        return Notation(decimal=".")
+    [mark] = marks
+    if median(float(cell.partition(mark)[0].lstrip("−")) for cell in doubtful) < _PLAUSIBLE_MS[0]:
+        return Notation(thousands=mark)
+    return Notation(decimal=mark)
+
+
+def times_ms(sheet: Sheet, column: str, unit: Unit) -> tuple[list[float | None], list[str]]:
+    """None where there is no time above 0. With a note, if 1.054 was read as 1054."""
+    cells = [_first_key(cell, column) for cell in sheet.column(column)]
+    notation, scale = time_notation(sheet, cells, unit), 1000 if unit == "s" else 1
+    times = [
+        round(value * scale, 6) if value and value > 0 else None
+        for value in numbers(sheet, column, cells, notation)
+    ]
+    given = list(filter(None, times))
+    if given and not _PLAUSIBLE_MS[0] <= median(given) <= _PLAUSIBLE_MS[1]:
+        raise CotrialError(
+            f"{sheet.path}: if '{column}' is in {unit}, the median time is "
+            f"{median(given):,.6g} ms. Check --unit, and the column."
+        )
+    for row, cell, time in zip(sheet.rows, cells, times, strict=True) if notation.thousands else ():
+        if time and doubtful_mark(cell) == notation.thousands:
+            return times, [f"{row.where}: {cell} was read as {time:g} ms, and the others alike."]
+    return times, []
+
+
+def _first_key(cell: str, column: str) -> str:
+    """PsychoPy lists the time of every key."""
+    if cell.startswith("[") and ("," not in cell or column.endswith(".rt")):
+        return cell.strip("[]").partition(",")[0]
+    return cell
+
+
+def refuse_mixed_units(
+    sheet: Sheet, column: str, people: list[str], times: list[float | None]
+) -> None:
+    """Files in two units were joined, or a spreadsheet took 1.054 s for 1054."""
+    timed: dict[str, list[tuple[int, float]]] = defaultdict(list)
+    for index, (person, time) in enumerate(zip(people, times, strict=True)):
+        if time:
+            timed[person].append((index, time))
+    for own in timed.values():
+        odd = [(index, time) for index, time in own if not _POSSIBLE_MS[0] < time < _POSSIBLE_MS[1]]
+        if len(odd) >= max(3, len(own) / 10):
+            index, time = odd[0]
+            raise sheet.refusal(
+                index,
+                column,
+                f"That makes {time:,.10g} ms, and {len(odd)} of this participant's {len(own)} "
+                "times are as far out. Give all times one unit, or empty those that are none.",
+            )
+
+
+def marks(sheet: Sheet, column: str) -> list[int | None]:
+    cells = sheet.column(column)
+    found: dict[str, int | None] = {}
+    for cell in dict.fromkeys(cells):
+        with suppress(NumberError, KeyError):
+            found[cell] = _mark(cell)
+        if cell not in found:
+            advice = "It should be 1 or 0. To ignore it, pass --column correct=none."
+            raise sheet.refusal(cells.index(cell), column, advice)
+    return [found[cell] for cell in cells]
+
+
+def _mark(cell: str) -> int | None:
+    if is_absent(cell):
+        return None
+    return _MARKS[Notation(doubtful_mark(cell)).number(cell) if is_number(cell) else folded(cell)]
+
+
+def answered(
+    times: list[float | None], responses: list[str], given: list[int | None]
+) -> list[bool]:
+    """A trial without a time was still answered if it has a response: times of errors and outliers
+    are often blanked. In a file without responses, its mark shows that."""
+    timed = {response for response, time in zip(responses, times, strict=True) if time}
+    if all(map(is_absent, timed)):
+        return [bool(time) or mark is not None for time, mark in zip(times, given, strict=True)]
+
+    def is_response(cell: str) -> bool:
+        is_code = cell not in timed and (is_number(cell) or folded(cell) in _NO_RESPONSE)
+        return not is_absent(cell) and not is_code
+
+    return [bool(time) or is_response(cell) for time, cell in zip(times, responses, strict=True)]
