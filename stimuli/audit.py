@@ -10,6 +10,7 @@ from cotrial.stimuli.items import Item, with_role
 from cotrial.stimuli.layouts import MAX_ANSWER_RUN
 from cotrial.stimuli.paradigms.base import Paradigm
 from cotrial.stimuli.schedule import Episode, Schedule, Trial
+from cotrial.text import folded, quoted
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,8 @@ def _controls(schedule: Schedule, targets: dict[str, Item]) -> Iterator[str]:
                 yield f"{_where(episode)}: '{control.item}' is not of the kind of '{repeat.item}'."
     for (text, lag, exposure), surplus in balance.items():
         if surplus:
-            yield f"'{text}' is unevenly repeat and control at lag {lag}, exposure {exposure}."
+            cell = f"lag {lag}, exposure {exposure}"
+            yield f"{quoted(text)} is unevenly repeat and control at {cell}."
 
 
 def _contamination(schedule: Schedule, paradigm: Paradigm, items: list[Item]) -> Iterator[str]:
@@ -135,13 +137,13 @@ def _contamination(schedule: Schedule, paradigm: Paradigm, items: list[Item]) ->
         places = [(stems(item), own, f"is also the {role} '{item}'")]
         if paradigm.response_kind == "text":
             places += [
-                (stems_in(text), own if paradigm.cued else None, f"is in the frame '{text}'"),
-                (stems_in(*normed.get(text, ())), own, f"is a normed answer to '{text}'"),
+                (stems_in(text), own if paradigm.cued else None, f"is in the frame {quoted(text)}"),
+                (stems_in(*normed.get(text, ())), own, f"is a normed answer to {quoted(text)}"),
             ]
         for found, allowed, description in places:
             for stem in sorted(found):
                 for name in targets.get(stem, ()):
                     if name != allowed:
-                        seen = name.casefold() in f"{item} {text}".casefold()
+                        seen = folded(name) in folded(f"{item} {text}")
                         how = description if seen else f"{description}, in some form"
                         yield f"{paradigm.file}: the target '{name}' {how}. Replace one."

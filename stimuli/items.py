@@ -6,6 +6,7 @@ from unicodedata import category
 
 from cotrial.errors import suggestion
 from cotrial.tables import Record
+from cotrial.text import quoted
 
 ItemRole = Literal["target", "filler", "practice"]
 ITEM_ROLES: tuple[ItemRole, ...] = ("target", "filler", "practice")
@@ -27,11 +28,11 @@ class Item:
 
 def read_role(record: Record) -> ItemRole:
     """A row's role. A row without one is a target."""
-    written = record["role"].lower() or "target"
+    written = record.optional("role").lower() or "target"
     for role in ITEM_ROLES:
         if written == role:
             return role
-    raise record.error(f"the role is '{record['role']}'. {suggestion(written, ITEM_ROLES)}")
+    raise record.error(f"the role is {quoted(record['role'])}. {suggestion(written, ITEM_ROLES)}")
 
 
 def read_stimulus(record: Record, column: str) -> str:
@@ -42,7 +43,7 @@ def read_stimulus(record: Record, column: str) -> str:
     if len(text) > MAX_TEXT_LENGTH:
         raise record.error(f"the {column} is longer than {MAX_TEXT_LENGTH} characters.")
     if any(category(character) == "Cc" for character in text):
-        raise record.error(f"the {column} {text!r} holds an invisible control character.")
+        raise record.error(f"the {column} {quoted(text)} holds an invisible control character.")
     return text
 
 

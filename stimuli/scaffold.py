@@ -7,17 +7,22 @@ from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
+from cotrial.cells import doubtful_mark, is_number
 from cotrial.errors import CotrialError
 from cotrial.provenance import atomic_text
 from cotrial.responses import Row
-from cotrial.stimuli.inflections import stems_in
-from cotrial.stimuli.items import Item, ItemRole, with_role
+from cotrial.stimuli.inflections import is_english, stems_in
+from cotrial.stimuli.items import Item, ItemRole, read_role, with_role
 from cotrial.stimuli.norms import mcrae, peelle
 from cotrial.stimuli.paradigms.base import Paradigm
 from cotrial.stimuli.paradigms.categorization import Categorization
 from cotrial.stimuli.paradigms.cloze import Cloze
+from cotrial.stimuli.readability import names_english, question_by_example
 from cotrial.stimuli.settings import Settings
 from cotrial.tables import Record, read_table, read_text, write_table
+from cotrial.text import folded, quoted
 
 STARTER = Path(__file__).with_name("starter")
 _COLUMNS = {
@@ -31,10 +36,16 @@ class _Table:
     rows: list[Row]
     source: str
     design: dict[str, object] = field(default_factory=dict)
+    english: bool = True
 
 
 def write_study(
-    folder: Path, words: Path | None, frames: Path | None, models: Sequence[str] = ()
+    folder: Path,
+    words: Path | None,
+    frames: Path | None,
+    models: Sequence[str] = (),
+    language: str | None = None,
+    question: str | None = None,
 ) -> None:
     """Nothing is written until both tables have been read, and nothing is ever overwritten."""
     import tomlkit
@@ -42,14 +53,28 @@ def write_study(
     for name in ("study.toml", "consent.md", *_COLUMNS):
         if (folder / name).exists():
             raise CotrialError(f"{folder / name} already exists. Choose another folder.")
-    settings = Settings()
+    try:
+        settings = Settings() if language is None else Settings(language=language)
+    except ValidationError:
+        raise CotrialError(
+            f"--language takes a code such as de or pt-BR, and not {quoted(str(language))}."
+        ) from None
     word_table = _words(words, settings)
     frame_table = _frames(frames, settings, [row["word"] for row in word_table.rows])
+    tables = {Categorization.name: word_table, Cloze.name: frame_table}
+    if words and not frames and not word_table.english:
+        del tables[Cloze.name]  # The starter's English task is no part of such a study.
+    if frames and not words and not frame_table.english:
+        del tables[Categorization.name]
 
     document: Any = tomlkit.parse(read_text(STARTER / "study.toml"))
-    document["stimuli_source"] = f"{word_table.source} {frame_table.source}"
+    document["stimuli_source"] = " ".join(table.source for table in tables.values())
+    document["tasks"] = list(tables)
+    document["language"] = settings.language
     document[Categorization.name].update(word_table.design)
     document[Cloze.name].update(frame_table.design)
+    if question is not None:
+        document[Categorization.name]["question"] = question
     if models:
         entries = document["models"]
         entries[0]["id"] = models[0]
@@ -74,7 +99,7 @@ def _words(path: Path | None, settings: Settings) -> _Table:
     records = read_table(path, paradigm.columns, mcrae.COLUMNS)
     if "word" not in records[0].cells:
         return _Table(mcrae.pick_words(records, settings.seed), mcrae.SOURCE)
-    return _completed(Categorization, records, "Words")
+    return _completed(Categorization, records, "Words", settings)
 
 
 def _frames(path: Path | None, settings: Settings, words: list[str]) -> _Table:
@@ -87,29 +112,38 @@ def _frames(path: Path | None, settings: Settings, words: list[str]) -> _Table:
     records = read_table(path, paradigm.columns, peelle.COLUMNS)
     if "frame" not in records[0].cells:
         return _Table(peelle.pick_frames(records, settings.seed, words), peelle.SOURCE)
-    return _completed(Cloze, records, "Frames")
+    return _completed(Cloze, records, "Frames", settings)
 
 
 def _starter(paradigm: Paradigm) -> list[Record]:
     return read_table(STARTER / paradigm.file, paradigm.columns)
 
 
-def _completed(kind: type[Paradigm], records: list[Record], noun: str) -> _Table:
-    """A user's table, with the starter's fillers or practice items if it has none of its own."""
+def _completed(kind: type[Paradigm], records: list[Record], noun: str, given: Settings) -> _Table:
+    """A user's table. One in English gets the starter's fillers or practice items, if it has none
+    of its own."""
     if "agent_kind" in records[0].cells:  # A report's table, whose text was made inert.
         plain = ({name: cell.removeprefix("'") for name, cell in r.cells.items()} for r in records)
         records = [replace(r, cells=own) for r, own in zip(records, plain, strict=True)]
     design = kind.implied_design(records)
-    paradigm = kind(Settings.model_validate({kind.name: design}))
+    paradigm = kind(Settings.model_validate({kind.name: design, "language": given.language}))
     items = paradigm.items(records)
-    rows: list[Row] = [{**record.cells, "role": record["role"] or "target"} for record in records]
+    rows: list[Row] = [_row(paradigm, record) for record in records]
     source = f"{noun} from {Path(records[0].path).name}."
+    if "categories" in design:
+        design["question"] = question_by_example(paradigm.options, items)
+    if "language" in given.model_fields_set:
+        english = names_english(given.language)
+    else:
+        english = is_english(text for item in items for text in item.texts)
+    if not english:
+        return _Table(rows, source, design, english=False)
     starter = kind(Settings()).items(_starter(paradigm))
     names = stems_in(*(item.name for item in items))
-    texts = {text.casefold() for item in items for text in item.texts}
+    texts = {folded(text) for item in items for text in item.texts}
 
     def clean(item: Item) -> bool:
-        unseen = texts.isdisjoint(text.casefold() for text in item.texts)
+        unseen = texts.isdisjoint(map(folded, item.texts))
         return unseen and names.isdisjoint(stems_in(item.name, *item.texts))
 
     # Where the user's items overlap with the starter's fillers, the starter's targets stand in.
@@ -129,3 +163,15 @@ def _completed(kind: type[Paradigm], records: list[Record], noun: str) -> _Table
         if added:
             source += f" Its {role} items are model-written and not normed."
     return _Table(rows, source, design)
+
+
+def _row(paradigm: Paradigm, record: Record) -> Row:
+    """Numbers are written anew, since 1,054 may be clear only in the file that it came in."""
+    row: Row = {name: record.optional(name) for name in _COLUMNS[paradigm.file]}
+    row |= {name: record[name] for name in paradigm.columns} | {"role": read_role(record)}
+    if "frequency" in row and (frequency := record.number("frequency")) is not None:
+        written = f"{frequency:.15g}"
+        row["frequency"] = f"{written}0" if doubtful_mark(written) else written
+    if "cloze" in row and is_number(row["cloze"]):
+        row["cloze"] = row["cloze"].replace(",", ".")
+    return row

@@ -10,10 +10,13 @@ from cotrial.responses import Layout, Row
 from cotrial.stimuli.audit import Finding, audit
 from cotrial.stimuli.inflections import stems, stems_in
 from cotrial.stimuli.items import with_role
+from cotrial.stimuli.paradigms.base import BLANK
+from cotrial.stimuli.readability import wording_notes, wording_problems
 from cotrial.stimuli.scaffold import write_study
 from cotrial.stimuli.schedule import Schedule
 from cotrial.stimuli.sessions import Scheduled, condition_count, expected_minutes, session
 from cotrial.stimuli.study import Study, Task
+from cotrial.text import first_few
 from cotrial.workflows.rows import Rows
 from cotrial.workflows.selection import selected
 
@@ -35,6 +38,18 @@ class ScheduleCheck:
 
 
 @dataclass(frozen=True)
+class TaskTexts:
+    """What is read before a task, and one trial as a model gets it."""
+
+    task: str
+    instructions: list[str]  # For people.
+    model_instruction: str
+    plain: str
+    chat: str
+    problems: list[str]
+
+
+@dataclass(frozen=True)
 class DesignCheck:
     schedules: Rows[ScheduleCheck]
     session_trials: int  # In the longest session, practice included.
@@ -44,23 +59,40 @@ class DesignCheck:
     pay: float
     currency: str
     notes: list[str]
+    texts: list[TaskTexts]
 
     @property
     def problems(self) -> list[str]:
         found = (p for each in self.schedules for f in each.findings for p in f.problems)
-        return list(dict.fromkeys(found))
+        return list(dict.fromkeys([*found, *(p for each in self.texts for p in each.problems)]))
 
 
 def init(
-    folder: Path | str, words: Path | str | None = None, frames: Path | str | None = None
+    folder: Path | str,
+    words: Path | str | None = None,
+    frames: Path | str | None = None,
+    *,
+    language: str | None = None,
+    question: str | None = None,
 ) -> str:
     """Make a study folder, and say where its items come from.
 
     `words` is a table of your own or the McRae feature file; `frames` is a table of your own, the
     Peelle norms, or "peelle2020" to download them. Without them the starter items are used.
+    `language` is a code such as "de", and `question` what is to be decided about each word.
     """
-    write_study(Path(folder), Path(words) if words else None, Path(frames) if frames else None)
+    tables = Path(words) if words else None, Path(frames) if frames else None
+    write_study(Path(folder), *tables, language=language, question=question)
     return Study(folder).settings.stimuli_source
+
+
+def left_to_write(folder: Path | str) -> list[str]:
+    """What a new study still lacks in the texts that people and models read."""
+    return [
+        note
+        for task in Study(folder).tasks.values()
+        for note in (*wording_problems(task.paradigm), *wording_notes(task.paradigm, task.items))
+    ]
 
 
 def schedule(
@@ -89,6 +121,21 @@ def check(folder: Path | str) -> DesignCheck:
         pay=payment.for_minutes(minutes),
         currency=payment.currency,
         notes=_notes(study, form.placeholders),
+        texts=[_texts(task) for task in study.tasks.values()],
+    )
+
+
+def _texts(task: Task) -> TaskTexts:
+    paradigm, item = task.paradigm, with_role(task.items, "target")[0]
+    text, wording = item.texts[0], paradigm.wording
+    fields = {"text": text, "stem": text.partition(BLANK)[0].rstrip(), "answer": item.answer}
+    return TaskTexts(
+        task=paradigm.name,
+        instructions=paradigm.instructions,
+        model_instruction=wording.instruction,
+        plain=wording.plain.format(**fields),
+        chat=wording.chat.format(**fields),
+        problems=list(wording_problems(paradigm)),
     )
 
 
@@ -119,9 +166,10 @@ def _notes(study: Study, placeholders: list[str]) -> list[str]:
         if shared := [t.name for t in with_role(task.items, "target") if stems(t.name) & seen]:
             notes.append(
                 f"People also meet these {task.paradigm.name} targets in {other.paradigm.file}: "
-                f"{', '.join(shared)}."
+                f"{first_few(shared)}."
             )
     for task in study.tasks.values():
+        notes += wording_notes(task.paradigm, task.items)
         table = study.folder / task.paradigm.file
         if table.exists() and table != (book := table.with_suffix(".xlsx")) and book.exists():
             notes.append(f"{book.name} is not read while {table.name} is there.")

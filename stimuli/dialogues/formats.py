@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 from unicodedata import normalize
 
-from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, TypeAdapter
+from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, TypeAdapter, model_validator
 
+from cotrial.cells import NOTHING
 from cotrial.errors import CotrialError
-from cotrial.records import Located, json_records, validated
+from cotrial.records import Located, is_json, json_records, validated
 from cotrial.stimuli.dialogues.corpus import (
     ASSISTANT,
     FIRST_CHAT_TURN,
@@ -27,6 +28,7 @@ from cotrial.stimuli.dialogues.corpus import (
     responding_speaker,
 )
 from cotrial.tables import Record, is_workbook, read_table, read_text
+from cotrial.text import folded, quoted
 
 MAX_TURNS = 1_000_000
 MAX_TURN_CHARACTERS = 100_000
@@ -36,6 +38,14 @@ _UNSPOKEN = re.compile("tool|function|thinking|reasoning")  # In the type of a m
 
 _Id = Annotated[str, BeforeValidator(lambda v: str(v) if isinstance(v, int) else v)]
 _FOLDED = BeforeValidator(lambda v: v.strip().lower() if isinstance(v, str) else v)
+# A chat's messages and their roles, as ShareGPT, LMSYS and the makers of models name them.
+_MESSAGES = ("messages", "conversations", "conversation", "chat_messages")
+_ROLES = {
+    **dict.fromkeys(("human", "prompter"), "user"),
+    **dict.fromkeys(("gpt", "chatgpt", "bing", "bard", "model"), ASSISTANT),
+    **dict.fromkeys(("observation", "function_call", "function_response", "ipython"), "tool"),
+}
+_USUAL_ROLE = BeforeValidator(lambda v: _ROLES.get(v, v) if isinstance(v, str) else v)
 
 
 class _ReleasedTurn(BaseModel):
@@ -50,10 +60,20 @@ class _Part(BaseModel):
 
 class _Message(BaseModel):
     role: Annotated[
-        Literal["user", "assistant", "system", "developer", "tool", "function"], _FOLDED
-    ]
-    content: str | list[_Part] | None = None
+        Literal["user", "assistant", "system", "developer", "tool", "function"],
+        _USUAL_ROLE,
+        _FOLDED,  # The last is applied first.
+    ] = Field(validation_alias=AliasChoices("role", "from", "sender"))
+    content: str | list[_Part] | None = Field(
+        None, validation_alias=AliasChoices("content", "value", "text")
+    )
     tool_calls: Any = Field(None, validation_alias=AliasChoices("tool_calls", "function_call"))
+
+    @model_validator(mode="after")
+    def _has_its_text(self) -> Self:
+        if "content" not in self.model_fields_set and self.role == "user":
+            raise ValueError("a message needs its text in `content`, `value` or `text`")
+        return self
 
     def said(self) -> str | None:
         """None for a system prompt, and for tool calls, their results and thinking."""
@@ -66,7 +86,7 @@ class _Message(BaseModel):
 
 
 class _Chat(BaseModel):
-    messages: list[_Message]
+    messages: list[_Message] = Field(validation_alias=AliasChoices(*_MESSAGES))
     id: _Id | None = None
     model: str | None = None
 
@@ -95,12 +115,13 @@ def read_corpus(
     """`speaker` names the side that responds, and `responder` says who wrote its turns. By default
     a model did, if it is called assistant; every response then counts, and not only those from the
     sixth turn on."""
-    speaker = speaker and speaker.strip().casefold()
+    speaker = speaker and _speaker(speaker)
     path = path / "utterances.jsonl" if path.is_dir() else path
     text, default_turn = "" if is_workbook(path) else read_text(path), FIRST_TURN
-    records = json_records(path, text) if text.lstrip().startswith(("{", "[")) else []
-    keys = records[0].value.keys() if records and isinstance(records[0].value, dict) else set()
-    if records and not keys & {"messages", "conversation_id", "root"}:
+    records = list(map(_wrapped, json_records(path, text))) if is_json(text) else []
+    first = records[0].value if records and isinstance(records[0].value, dict) else {}
+    is_chat = any(isinstance(first.get(name), list) for name in _MESSAGES)
+    if records and not is_chat and not first.keys() & {"conversation_id", "root"}:
         transcripts = _released(path, records)
         if responder:
             raise CotrialError(
@@ -108,7 +129,7 @@ def read_corpus(
             )
     else:
         if records:
-            found = _chats(records) if "messages" in keys else _convokit(records)
+            found = _chats(records) if is_chat else _convokit(records)
         else:
             found = _dailydialog(path, text) if _END_OF_TURN in text.lower() else _table(path)
         transcripts = [_attributed(transcript, responder, speaker) for transcript in found]
@@ -117,6 +138,17 @@ def read_corpus(
     _refuse_excess(path, transcripts)
     first_turn = default_turn if first_turn is None else first_turn
     return build_corpus(path.name, transcripts, first_turn, speaker)
+
+
+def _speaker(name: str) -> str:
+    """`Ann:` is `ann`, and no third speaker."""
+    return folded(normalize("NFKC", name)).strip(" .:") or name
+
+
+def _wrapped(record: Located) -> Located:
+    """A chat may be no more than the list of its messages."""
+    is_bare = isinstance(record.value, list)
+    return record._replace(value={"messages": record.value}) if is_bare else record
 
 
 def read_released(path: Path) -> list[Transcript]:
@@ -136,7 +168,7 @@ def released_name(path: Path) -> str:
 def _released(path: Path, records: list[Located]) -> list[Transcript]:
     if len(records) != 1 or not isinstance(records[0].value, dict):
         raise CotrialError(
-            f"{path} is JSON of an unknown kind. Chat logs need `messages` in each line, and "
+            f"{path} is JSON of an unknown kind. Chat logs need `messages` or `conversations`, and "
             "ConvoKit's utterances need `conversation_id`."
         )
     name = _model_name(released_name(path))
@@ -162,7 +194,8 @@ def _dailydialog(path: Path, text: str) -> Iterator[Transcript]:
                 f"{path}, line {number}: there is no {_END_OF_TURN}. Each line is one dialogue, "
                 f"with {_END_OF_TURN} after every turn."
             )
-        turns += [rest] * bool(rest)
+        if rest:
+            turns.append(rest)
         yield Transcript(str(count), [Turn("ab"[i % 2], turn) for i, turn in enumerate(turns)])
 
 
@@ -170,14 +203,17 @@ def _table(path: Path) -> Iterator[Transcript]:
     """Rows are in the order of speaking, unless a column `turn` numbers them."""
     dialogues: dict[str, list[Record]] = {}
     for record in read_table(path, ("dialogue", "speaker", "text"), limit=MAX_TURNS):
-        if missing := next((name for name in ("dialogue", "speaker") if not record[name]), None):
-            raise record.error(f"the {missing} is empty. Fill it in on every row.")
+        for name in ("dialogue", "speaker"):
+            if record[name] in NOTHING:
+                raise record.error(
+                    f"the {name} is {record[name] or 'empty'}. Name it on every row."
+                )
         if "turn" in record.cells and record.number("turn") is None:
             raise record.error("the turn is empty. Number every row, or remove the column.")
         dialogues.setdefault(normalize("NFKC", record["dialogue"]), []).append(record)
     for name, records in dialogues.items():
         records.sort(key=lambda record: record.number("turn") or 0)
-        yield Transcript(name, [Turn(r["speaker"].casefold(), r["text"]) for r in records])
+        yield Transcript(name, [Turn(_speaker(r["speaker"]), r["text"]) for r in records])
 
 
 def _chats(records: list[Located]) -> Iterator[Transcript]:
@@ -208,7 +244,7 @@ def _convokit(records: list[Located]) -> Iterator[Transcript]:
             ordered = sorted(utterances, key=attrgetter("timestamp"))
         else:
             ordered = utterances
-        turns = [Turn(u.speaker.casefold(), collapsed(u.text)) for u in ordered]
+        turns = [Turn(_speaker(u.speaker), collapsed(u.text)) for u in ordered]
         yield Transcript(
             name, turns, "replies that branch" if len(turns) < len(utterances) else None
         )
@@ -237,10 +273,12 @@ def _refuse_excess(path: Path, transcripts: list[Transcript]) -> None:
         raise CotrialError(f"{path} has more than {MAX_TURNS:,} turns. Use a sample of it.")
     for name, count in Counter(transcript.id for transcript in transcripts).items():
         if count > 1:
-            raise CotrialError(f"{path} has {count} dialogues with the id '{name}'. Keep one.")
+            raise CotrialError(
+                f"{path} has {count} dialogues with the id {quoted(name)}. Keep one."
+            )
     for transcript in transcripts:
         if any(len(turn.text) > MAX_TURN_CHARACTERS for turn in transcript.turns):
             raise CotrialError(
-                f"{path}: dialogue {transcript.id} has a turn of more than "
+                f"{path}: dialogue {quoted(transcript.id)} has a turn of more than "
                 f"{MAX_TURN_CHARACTERS:,} characters. Shorten it, or remove the dialogue."
             )

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from itertools import count, takewhile
 from random import Random
 
+from cotrial.cells import NOTHING
 from cotrial.downloads import Download
 from cotrial.errors import CotrialError
 from cotrial.responses import Row
 from cotrial.stimuli.inflections import stems, stems_in
 from cotrial.stimuli.paradigms.base import BLANK
 from cotrial.tables import Record
+from cotrial.text import folded
 
 NAME = "peelle2020"
 DOWNLOAD = Download(
@@ -72,7 +74,7 @@ def pick_frames(records: Sequence[Record], seed: int, avoid: Iterable[str] = ())
     """
     avoided = stems_in(*avoid)
     frames = [f for f in map(_frame, records) if f and f.in_text.isdisjoint(avoided)]
-    frames = list({frame.text.casefold(): frame for frame in frames}.values())
+    frames = list({folded(frame.text): frame for frame in frames}.values())
     rng = Random(seed)
     rng.shuffle(frames)
     targets = _targets(frames, avoided)
@@ -98,8 +100,8 @@ def pick_frames(records: Sequence[Record], seed: int, avoid: Iterable[str] = ())
 def _frame(record: Record) -> _Frame | None:
     """The frame of a row, unless it constrains strongly or draws answers that were censored."""
     cloze: dict[str, float] = defaultdict(float)
-    for number in takewhile(lambda number: record[f"answer_{number}"], count(1)):
-        answer = record[f"answer_{number}"].casefold()
+    for number in takewhile(lambda number: record[f"answer_{number}"] not in NOTHING, count(1)):
+        answer = folded(record[f"answer_{number}"])
         if answer != "no response":
             share = record.number(f"percent_of_responses_{number}") or 0
             cloze[answer] = round(cloze[answer] + share, 4)

@@ -57,6 +57,7 @@ class Paradigm(ABC):
 
     def __init__(self, settings: Settings) -> None:
         self.design = settings.design(self.name)
+        self.language = settings.language
 
     @classmethod
     def outline(cls) -> Outline:

@@ -10,14 +10,14 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from unicodedata import normalize
 
 from cotrial.errors import CotrialError
-from cotrial.stimuli.inflections import stems, words_in
 from cotrial.stimuli.items import Item, read_role, read_stimulus
+from cotrial.stimuli.near_misses import is_near_miss
 from cotrial.stimuli.paradigms.base import BLANK, Measure, Paradigm
 from cotrial.stimuli.settings import Check, Wording
 from cotrial.tables import Record
+from cotrial.text import bare, folded, is_word, quoted
 
 
 class Cloze(Paradigm):
@@ -74,21 +74,32 @@ class Cloze(Paradigm):
         others = []
         for record in records:
             item = _item(record)
-            if (first := lines.setdefault(item.texts[0].casefold(), record.line)) != record.line:
+            frame = folded(item.texts[0], self.language)
+            if (first := lines.setdefault(frame, record.line)) != record.line:
                 raise record.error(f"this frame is already on line {first}. Keep one of them.")
             if item.role == "target":
-                targets.setdefault(item.name.casefold(), []).append(item)
+                targets.setdefault(folded(item.name, self.language), []).append(item)
             else:
                 others.append(item)
-        return [self._joined(frames, records[0].path) for frames in targets.values()] + others
+        words = [word for frames in targets.values() for word in self._words(frames)]
+        return [self._joined(frames, records[0].path) for frames in words] + others
+
+    def _words(self, frames: list[Item]) -> list[list[Item]]:
+        """`Weg` and `weg` are two targets if each has all its frames, and otherwise one."""
+        spellings: dict[str, list[Item]] = {}
+        for frame in frames:
+            spellings.setdefault(frame.name, []).append(frame)
+        complete = all(len(own) >= self.design.exposures for own in spellings.values())
+        return list(spellings.values()) if complete else [frames]
 
     def _joined(self, frames: list[Item], path: Path | str) -> Item:
         """A target with a frame for each exposure. Further frames are not used."""
         needed = self.design.exposures
         if len(frames) < needed:
             raise CotrialError(
-                f"{path}: the target '{frames[0].name}' needs {needed} frames, one for each of the "
-                f"`exposures`, and has {len(frames)}. Add frames, or give them the role `filler`."
+                f"{path}: the target {quoted(frames[0].name)} needs {needed} frames, one for each "
+                f"of the `exposures`, and has {len(frames)}. Add frames, or give them the role "
+                "`filler`."
             )
         return replace(
             frames[0],
@@ -99,16 +110,15 @@ class Cloze(Paradigm):
 
     @staticmethod
     def implied_design(records: Sequence[Record]) -> dict[str, object]:
-        frames = Counter(r["target"].casefold() for r in records if read_role(r) == "target")
+        frames = Counter(folded(r["target"]) for r in records if read_role(r) == "target")
         counts = set(frames.values())
         return {"exposures": counts.pop()} if len(counts) == 1 and 2 <= min(counts) <= 20 else {}
 
     def mark(self, response: str, answer: str) -> dict[str, int]:
-        """An exact match is correct. An inflection or one typo is a near miss, marked apart."""
-        given, wanted = _bare(response), _bare(answer)
+        """An exact match is correct. An inflection or a slip is a near miss, marked apart."""
+        given, wanted = bare(response, self.language), bare(answer, self.language)
         exact = given == wanted
-        near = given.isalpha() and (_inflects(given, wanted) or _one_typo(given, wanted))
-        return {"correct": int(exact), "near_miss": int(near and not exact)}
+        return {"correct": int(exact), "near_miss": int(not exact and is_near_miss(given, wanted))}
 
 
 def _item(record: Record) -> Item:
@@ -116,26 +126,8 @@ def _item(record: Record) -> Item:
     if not re.fullmatch(rf"[^_]+{BLANK}\W*", frame):
         raise record.error(f"a frame needs one blank ({BLANK}), in the place of its last word.")
     target = read_stimulus(record, "target")
-    if words_in(target) != [target.casefold()]:
-        raise record.error(f"the target '{target}' must be one word, of letters only.")
-    answers = tuple(filter(None, map(str.strip, record["answers"].split("|"))))
-    role, norms = read_role(record), (record["cloze"],)
+    if not is_word(target):
+        raise record.error(f"the target {quoted(target)} must be one word, of letters only.")
+    answers = tuple(filter(None, map(str.strip, record.optional("answers").split("|"))))
+    role, norms = read_role(record), (record.optional("cloze"),)
     return Item(target, role, target, (frame,), normed_answers=(answers,), norms=norms)
-
-
-def _bare(text: str) -> str:
-    """Case-folded, without outer spaces and punctuation."""
-    inner = re.search(r"[^\W_](.*[^\W_])?", normalize("NFC", text).casefold(), re.DOTALL)
-    return inner[0] if inner else ""
-
-
-def _inflects(one: str, other: str) -> bool:
-    return one in stems(other) or other in stems(one)
-
-
-def _one_typo(one: str, other: str) -> bool:
-    """One letter added, dropped or changed, or two neighbours swapped."""
-    a, b = one, other
-    while a and a[0] == b[:1]:
-        a, b = a[1:], b[1:]
-    return a[1:] == b[1:] or a[1:] == b or a == b[1:] or (a[:2] == b[1::-1] and a[2:] == b[2:])

@@ -12,6 +12,7 @@ from cotrial.errors import CotrialError
 from cotrial.responses import NUMERIC_COLUMNS
 from cotrial.stimuli.items import Item
 from cotrial.stimuli.paradigms.base import BLANK, Paradigm
+from cotrial.text import quoted
 
 _DECLARED = ("title", "response_kind", "file", "columns", "human_measures", "model_measure")
 
@@ -59,16 +60,17 @@ def refuse_unusable(paradigm: Paradigm, items: list[Item]) -> None:
             "is a target twice": names[item.name] > 1,
         }
         if options := paradigm.options:
-            problems[f"has the answer '{item.answer}', which is not {' or '.join(options)}"] = (
-                item.answer not in options
+            wrong = (
+                f"has the answer {quoted(str(item.answer))}, which is not {' or '.join(options)}"
             )
+            problems[wrong] = item.answer not in options
             problems["needs its answer as its `category`"] = item.category != item.answer
         else:
             problems[f"needs one blank ({BLANK}) in each text"] = any(
                 t.count(BLANK) != 1 for t in item.texts
             )
         if problem := next((text for text, found in problems.items() if found), None):
-            raise CotrialError(f"{paradigm.file}: the item '{item.name}' {problem}.")
+            raise CotrialError(f"{paradigm.file}: the item {quoted(str(item.name))} {problem}.")
 
 
 def _problem(kind: type[Paradigm]) -> str:
