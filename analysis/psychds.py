@@ -1,7 +1,10 @@
 """The response table as a Psych-DS data set."""
 
+import csv
 import json
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,30 +21,59 @@ YOKED_COLUMNS = (
     *("response", "correct", "logprob", "margin", "run", "wording", "format"),
 )
 _GENERATOR = "cotrial"
+_DESCRIPTION = "dataset_description.json"
+# The description comes first: by it, a later export knows a half-replaced data set for its own.
+_FILES = (
+    *(_DESCRIPTION, "data/source-*_data.csv", WORKBOOK, "materials/runs.json"),
+    *("materials/wordings.json", "data/.source-*.tmp", f".{WORKBOOK}.*.tmp"),
+)
 _PARTICIPANT_COLUMNS = {
     "condition": "The participant's combination of lists, keys and task order, from 0",
     "consent_version": "Hash of the consent form that was agreed to",
+    "wording_version": "Hash of the instructions, questions and other texts that were shown. "
+    "Several are joined by +, if they changed during the session",
     "failed_check": "1 if the comprehension check was failed twice",
     "trials": "The number of trials stored",
     "minutes": "From the agreement to the end, or to the last trial",
 }
 
 
-def write_dataset(
-    folder: Path,
-    name: str,
-    stimuli_source: str,
-    sources: Mapping[str, Sequence[Row]],
-    yoked: Mapping[str, Sequence[Row]],
-    runs: Sequence[dict[str, Any]],
-    participants: Sequence[Row],
-    workbook: bool,
-) -> dict[Path, int]:
-    """A table for each source that has rows, all with the same columns, one for the runs that were
-    `yoked` to it, and one of the people. Gives their sizes."""
-    description = folder / "dataset_description.json"
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    stimuli_source: str
+    sources: Mapping[str, Sequence[Row]]
+    yoked: Mapping[str, Sequence[Row]]  # By the source whose trials the models were given.
+    runs: Sequence[dict[str, Any]]
+    participants: Sequence[Row]
+    told: Mapping[str, Mapping[str, Any]]  # By a column of `participants`, and by its values.
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Those that an export writes, relative to its folder. A user's own are left alone."""
+    sources = ("people", "simulated", "models", "yokedPeople", "yokedSimulated", "participants")
+    tables = {_table(source) for source in sources}
+    found = [path.relative_to(folder) for pattern in _FILES for path in folder.glob(pattern)]
+    return [path for path in found if path.suffix != ".csv" or path in tables]
+
+
+def people_in(folder: Path) -> Counter[tuple[str, str]]:
+    """The trials that an earlier export has of each person and task. Any other data set is
+    refused."""
+    description, table = folder / _DESCRIPTION, folder / _table("people")
     if description.exists() and f'"name": "{_GENERATOR}"'.encode() not in description.read_bytes():
         raise CotrialError(f"{folder} holds another data set. Choose another folder for --out.")
+    if not table.exists():
+        return Counter()
+    with table.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        rows = (row for row in csv.DictReader(file) if row.get("agent_kind") == "human")
+        return Counter((row["agent"].removeprefix("'"), row["task"]) for row in rows)
+
+
+def write_dataset(folder: Path, dataset: Dataset, workbook: bool) -> dict[Path, int]:
+    """A table for each source that has rows, all with the same columns, one for the runs that were
+    yoked to it, and one of the people. Gives their sizes, by their paths within the folder."""
+    sources, yoked, participants = dataset.sources, dataset.yoked, dataset.participants
     written = {}
     details = dict.fromkeys(column for row in participants for column in row)
     tables: dict[str, tuple[Iterable[str], Sequence[Row]]] = {
@@ -50,19 +82,15 @@ def write_dataset(
         "participants": (details, participants),
     }
     for source, (columns, rows) in tables.items():
-        path = folder / "data" / f"source-{source}_data.csv"
-        if not rows:
-            path.unlink(missing_ok=True)  # From an earlier export, and no longer true.
-            continue
-        with atomic_text(path) as file:
-            write_spreadsheet(file, columns, rows)
-        written[path] = len(rows)
-    (folder / WORKBOOK).unlink(missing_ok=True)
+        if rows:
+            with atomic_text(folder / _table(source)) as file:
+                write_spreadsheet(file, columns, rows)
+            written[_table(source)] = len(rows)
     if workbook and (people := sources["people"]):
         used = [column for column in COLUMNS if column in people[0]]
         trials = [{column: row.get(column) for column in used} for row in people]
         write_workbook(folder / WORKBOOK, {"trials": trials, "participants": participants})
-        written[folder / WORKBOOK] = len(people)
+        written[Path(WORKBOOK)] = len(people)
 
     meanings = {column: _meaning(column) for column in details if column not in COLUMNS}
     if any(yoked.values()):
@@ -70,8 +98,8 @@ def write_dataset(
     metadata = {
         "@context": "https://schema.org/",
         "@type": "Dataset",
-        "name": name,
-        "description": f"Repetition priming, a row for each trial. {stimuli_source} "
+        "name": dataset.name,
+        "description": f"Repetition priming, a row for each trial. {dataset.stimuli_source} "
         "Rows whose agent_kind is 'simulated' come from no person. Text that starts with one of "
         "= + - @ ' has an apostrophe put before it, so that no spreadsheet runs it.",
         "version": FORMAT_VERSION,
@@ -81,11 +109,26 @@ def write_dataset(
             for column, meaning in (COLUMNS | meanings).items()
         ],
     }
-    files = {description: metadata, folder / "materials" / "runs.json": list(runs)}
-    for path, content in files.items():
-        with atomic_text(path) as file:
+    files: dict[str, object] = {_DESCRIPTION: metadata, "materials/runs.json": list(dataset.runs)}
+    if participants:
+        files["materials/wordings.json"] = _shown(dataset)
+    for name, content in files.items():
+        with atomic_text(folder / name) as file:
             json.dump(content, file, indent=2, ensure_ascii=False)
     return written
+
+
+def _table(source: str) -> Path:
+    return Path("data", f"source-{source}_data.csv")
+
+
+def _shown(dataset: Dataset) -> dict[str, dict[str, Any]]:
+    """Without the drafts that only previews saw."""
+    shown = {}
+    for column, texts in dataset.told.items():
+        used = {version for row in dataset.participants for version in row[column].split("+")}
+        shown[column] = {version: texts[version] for version in sorted(used & texts.keys())}
+    return shown
 
 
 def _meaning(column: str) -> str:

@@ -30,7 +30,7 @@ for command in (
         results.preregister,
         fitting.fit,
     ),
-    *(hosting.backup, hosting.restore, hosting.erase),
+    *(hosting.backup, hosting.restore, hosting.attach, hosting.erase),
 ):
     app.command()(command)
 app.command("import")(people.import_)

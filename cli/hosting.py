@@ -57,12 +57,28 @@ def restore(folder: Folder, file: Annotated[Path, typer.Argument(help="A backup.
     out.print(f"Restored {workflows.restore(folder, file):,} participants.")
 
 
+def attach(
+    folder: Folder,
+    new: Annotated[
+        bool, typer.Option("--new", help="Give up a lost database, and start an empty one.")
+    ] = False,
+) -> None:
+    """Tell a study that the database which it now reaches is its own."""
+    count = workflows.attach(folder, new)
+    out.print(f"{folder} now uses a database with {count:,} participants.")
+
+
 def erase(
     folder: Folder,
     participant: Annotated[str, typer.Argument(help="A pseudonym or a Prolific id.")],
+    task: Annotated[
+        list[str] | None,
+        typer.Option(help="For an imported id that several tasks have: one, or all. Repeatable."),
+    ] = None,
     yes: Yes = False,
 ) -> None:
     """Erase one person's data for good."""
-    if confirmed(yes)(f"Erase all the data of '{participant}'? That cannot be undone."):
-        workflows.erase(folder, participant)
+    where = f" in {' and '.join(task)}" if task and "all" not in task else ""
+    if confirmed(yes)(f"Erase all the data of '{participant}'{where}? That cannot be undone."):
+        workflows.erase(folder, participant, task or ())
         out.print("Erased. Export and report again, and replace any backups and downloads.")

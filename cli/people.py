@@ -56,7 +56,7 @@ def import_(
         bool, typer.Option("--replace", help="Overwrite these people's earlier imports.")
     ] = False,
 ) -> None:
-    """Take in people's data: tables, or the files of jsPsych, PsychoPy, Pavlovia or cotrial."""
+    """Take in people's data: the dashboard's download, tables, or other tools' files."""
     found = workflows.import_responses(
         folder,
         files,

@@ -30,7 +30,7 @@ def create(
 ) -> None:
     """Make a draft, which costs nothing."""
     prolific = ProlificStudy(folder, remote)
-    _show(prolific.create(places, new), prolific.currency)
+    _show(prolific.create(places, new))
     if prolific.earlier:
         out.print(
             f"To pay those of an earlier study, pass --study {' or '.join(prolific.earlier)}."
@@ -46,16 +46,18 @@ def publish(
 ) -> None:
     """Check the server, show the cost, and open the study to participants."""
     prolific = ProlificStudy(folder, remote, study)
-    _show(prolific.publish(confirmed(yes)), prolific.currency)
+    _show(prolific.publish(confirmed(yes)))
+    _name_strays(prolific)
 
 
 @app.command()
 def status(folder: Folder, remote: _Remote = False, study: _Study = None) -> None:
     """Show the study and its submissions, as Prolific has them."""
     prolific = ProlificStudy(folder, remote, study)
-    _show(prolific.status(), prolific.currency)
+    _show(prolific.status())
     for name, count in Counter(e.submission.status for e in prolific.reconcile()).most_common():
         out.print(f"{count:6} {name}")
+    _name_strays(prolific)
 
 
 @app.command()
@@ -69,9 +71,15 @@ def reconcile(
     study: _Study = None,
 ) -> None:
     """Set each submission against the stored data, and say what it needs."""
-    from cotrial.experiment_server.prolific.reconciliation import NEED_A_LOOK, VERDICTS
+    from cotrial.experiment_server.prolific.reconciliation import (
+        AUTOMATIC_APPROVAL,
+        AWAITING,
+        NEED_A_LOOK,
+        VERDICTS,
+    )
 
-    everyone = ProlificStudy(folder, remote, study).reconcile()
+    prolific = ProlificStudy(folder, remote, study)
+    everyone = prolific.reconcile()
     out.print(f"Submissions: {len(everyone)}")
     for verdict, advice in VERDICTS.items():
         if not (own := [each for each in everyone if each.verdict == verdict]):
@@ -86,6 +94,9 @@ def reconcile(
                 *[f"submission {submission.id}"] * show_ids,
             ]
             out.print(f"{'':9}{', '.join(facts)}")
+    if any(each.submission.status == AWAITING for each in everyone):
+        out.print(AUTOMATIC_APPROVAL)
+    _name_strays(prolific)
 
 
 @app.command()
@@ -107,6 +118,7 @@ def approve(
     out.print(f"Prolific now has them as: {now}." if sent else "Nobody was approved.")
     if open_cases := sum(e.verdict in ("unpaid", "review") for e in prolific.reconcile()):
         err.print(f"Note: {open_cases} more may be owed pay. See `cotrial prolific reconcile`.")
+    _name_strays(prolific)
 
 
 @app.command()
@@ -161,7 +173,23 @@ def demographics(
     out.print(f"Joined for {joined} participants. `cotrial export` has them.")
 
 
-def _show(listing: Listing, currency: str) -> None:
+def _name_strays(prolific: ProlificStudy) -> None:
+    if prolific.unlisted:
+        out.print(
+            "These sessions match no submission, as Prolific's own preview does not. They count as "
+            "previews, and stay out of the analysis:"
+        )
+    for visit in prolific.unlisted:
+        out.print(f"{'':9}{visit.pseudonym}, {visit.trials} trials")
+    for study_id, count in Counter(visit.study_id for visit in prolific.of_other_studies).items():
+        out.print(
+            f"Sessions that came by the link of study {study_id}: {count}. To check those, run "
+            f"`cotrial prolific reconcile` with --study {study_id}."
+        )
+
+
+def _show(listing: Listing) -> None:
+    currency = listing.currency
     out.print(
         f"Study {listing.id} is {listing.status}: {listing.places} places, "
         f"{listing.minutes:g} minutes, {listing.reward:.2f} {currency} each, "

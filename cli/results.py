@@ -15,9 +15,13 @@ def export(
     folder: Folder,
     destination: Annotated[Path, typer.Option("--out", help="The folder to write.")],
     xlsx: Annotated[bool, typer.Option(help="Also write people's data as a workbook.")] = True,
+    replace: Annotated[
+        bool,
+        typer.Option("--replace", help="Overwrite an export with people whom the study lacks."),
+    ] = False,
 ) -> None:
     """Write all responses as a Psych-DS data set."""
-    for path, rows in workflows.export(folder, destination, xlsx).items():
+    for path, rows in workflows.export(folder, destination, xlsx, replace).items():
         out.print(f"{path}: {rows:,} rows")
 
 
@@ -47,7 +51,7 @@ def power(
 
 
 def preregister(folder: Folder) -> None:
-    """Store the design, exclusions and planned models, before the first participant."""
+    """Store the design, texts, pay and planned analysis, before the first participant."""
     page = workflows.preregister(folder)
     out.print(f"The page to register is {page}")
     out.print("Keep preregistration.json: the report lists what has changed since.")

@@ -1,6 +1,7 @@
 """The app factory."""
 
 import logging
+import time
 from collections.abc import Iterable
 from wsgiref.types import StartResponse, WSGIEnvironment
 
@@ -13,9 +14,11 @@ from werkzeug.middleware.proxy_fix import ProxyFix
 from cotrial.experiment_server.host import Host
 from cotrial.experiment_server.routes import dashboard, entry, session, withdrawal
 from cotrial.experiment_server.routes.site import Site
-from cotrial.experiment_server.store import erasure, participants
+from cotrial.experiment_server.store import generated, participants
+from cotrial.experiment_server.store.database import UnusableDatabase
 
 MAX_REQUEST_BYTES = 256 * 1024
+_PROBE_SECONDS = 1
 
 _HEADERS = {
     "Cache-Control": "no-store",  # A cached page would show a step that the participant has left.
@@ -31,7 +34,6 @@ _LOG = logging.getLogger("cotrial")
 
 def create_app(host: Host, proxy: str = "127.0.0.1") -> Flask:
     """`proxy` is the address whose X-Forwarded headers are believed, or * for any."""
-    erasure.drop_other_previews(host.database, host.experiment.design)
     site, app = Site(host), Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST_BYTES
     app.jinja_env.trim_blocks = True
@@ -44,9 +46,17 @@ def create_app(host: Host, proxy: str = "127.0.0.1") -> Flask:
 
     app.wsgi_app = by_origin  # type: ignore[assignment,method-assign]
 
+    written_at = float("-inf")
+
     @app.get("/health")
     def health() -> dict[str, object]:
-        participants.by_pseudonym(host.database, "")  # It fails if the database is out of reach.
+        """Anyone can ask, so a write is tried only so often."""
+        nonlocal written_at
+        host.database.require_space()
+        participants.by_pseudonym(host.database, "")
+        if time.monotonic() - written_at > _PROBE_SECONDS:
+            generated.probe(host.database)
+            written_at = time.monotonic()
         own = {"identity": host.identity, "fingerprint": host.fingerprint}
         return {"status": "ok", "open": host.is_open, **own}
 
@@ -72,10 +82,13 @@ def create_app(host: Host, proxy: str = "127.0.0.1") -> Flask:
     @app.errorhandler(HTTPException)
     def explain(error: HTTPException) -> ResponseReturnValue:
         retry = {name: value for name, value in error.get_headers() if name == "Retry-After"}
-        return site.page("error.html", error=error), error.code or 500, retry
+        for_researchers = request.path.startswith(("/dashboard", "/api", "/health"))
+        page = site.page("error.html", error=error, detailed=for_researchers)
+        return page, error.code or 500, retry
 
     @app.errorhandler(SQLAlchemyError)
-    def unavailable(error: SQLAlchemyError) -> ResponseReturnValue:
+    @app.errorhandler(UnusableDatabase)
+    def unavailable(error: Exception) -> ResponseReturnValue:
         # The driver's first line only: its details can quote a row.
         _LOG.error("The database failed: %s", str(getattr(error, "orig", error)).partition("\n")[0])
         return explain(ServiceUnavailable(retry_after=2))

@@ -6,10 +6,11 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from cotrial.consent.form import ConsentForm, read_form
+from cotrial.experiment_server.texts import Texts, amount
 from cotrial.provenance import content_hash
 from cotrial.responses import BROWSER_FLAGS, Row
 from cotrial.stimuli.schedule import Episode, Trial
-from cotrial.stimuli.sessions import Part, condition_count, expected_minutes, session
+from cotrial.stimuli.sessions import Part, Scheduled, condition_count, expected_minutes, session
 from cotrial.stimuli.settings import Check
 from cotrial.stimuli.study import Study
 
@@ -51,10 +52,11 @@ class Answer(BaseModel):
 
 def consent_form(study: Study, minutes: int) -> ConsentForm:
     settings = study.settings
+    pay = settings.payment.for_minutes(minutes)
     fields = {
         "title": settings.title,
         "minutes": str(minutes),
-        "pay": f"{settings.payment.for_minutes(minutes):.2f} {settings.payment.currency}",
+        "pay": f"{amount(pay, settings.language)} {settings.payment.currency}",
         "contact": settings.contact,
         "ethics": settings.ethics,
     }
@@ -62,9 +64,10 @@ def consent_form(study: Study, minutes: int) -> ConsentForm:
 
 
 class Experiment:
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study, tasks: Scheduled | None = None) -> None:
+        """Unless it is given the `tasks` with their schedules, it freezes those."""
         self.settings = settings = study.settings
-        tasks = study.freeze_for_people()
+        tasks = tasks or study.freeze_for_people()
         trials = [(schedule.hash, paradigm.options, paradigm.keys) for paradigm, schedule in tasks]
         self.design = content_hash([trials, settings.timing.model_dump()])
         self.paradigms = [paradigm for paradigm, _ in tasks]
@@ -76,6 +79,16 @@ class Experiment:
         unchanged = (paradigm for paradigm in self.paradigms if not paradigm.design.instructions)
         defaults = (check for paradigm in unchanged for check in paradigm.checks())
         self.checks: list[Check] = list(defaults if settings.checks is None else settings.checks)
+        self.texts = Texts(study.folder, settings.contact)
+        # All that a participant reads, beside the consent form and the trials.
+        self.wording: dict[str, Any] = {
+            "title": settings.title,
+            "instructions": {paradigm.name: paradigm.instructions for paradigm in self.paradigms},
+            "checks": [check.model_dump(mode="json") for check in self.checks],
+            "questions": [question.model_dump(mode="json") for question in settings.questions],
+            "texts": self.texts.everything(),
+        }
+        self.wording_version = content_hash(self.wording)
 
     def parts(self, condition: int) -> list[Part]:
         return self.conditions[condition % len(self.conditions)]
@@ -100,19 +113,23 @@ class Experiment:
             }
             for number, part in enumerate(self.parts(condition), 1)
         }
+        steps = self.steps(condition)
         trials = [
             {
                 "sequence": sequence,
+                "after_practice": trial.role != "practice"
+                and sequence > 0
+                and steps[sequence - 1][2].role == "practice",
                 "task": part.paradigm.name,
                 "episode": episode.number,
                 "text": trial.text,
                 # For feedback in practice, and as the ending that follows a free-text trial.
                 "answer": trial.answer if trial.role == "practice" or not part.keys else None,
             }
-            for sequence, (part, episode, trial) in enumerate(self.steps(condition))
+            for sequence, (part, episode, trial) in enumerate(steps)
             if sequence not in answered
         ]
-        total, timing = len(self.steps(condition)), self.settings.timing.model_dump()
+        total, timing = len(steps), self.settings.timing.model_dump()
         return {"tasks": tasks, "trials": trials, "total": total, "timing": timing}
 
     def row(self, condition: int, answer: Answer) -> Row:

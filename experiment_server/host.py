@@ -4,15 +4,15 @@ from datetime import timedelta
 from functools import partial
 
 from cotrial.errors import CotrialError
+from cotrial.experiment_server import erasing
 from cotrial.experiment_server.assignment import next_condition
 from cotrial.experiment_server.experiment import Experiment
-from cotrial.experiment_server.store import participants, trials
+from cotrial.experiment_server.store import erasure, participants, trials
 from cotrial.experiment_server.store.database import Database
-from cotrial.experiment_server.store.generated import generated_codes
+from cotrial.experiment_server.store.generated import IDENTITY, generated_codes
 from cotrial.provenance import content_hash
+from cotrial.stimuli.drafts import discard_abandoned
 from cotrial.stimuli.study import Study
-
-_IDENTITY = "identity"
 
 
 class Host:
@@ -25,8 +25,8 @@ class Host:
                 "part. Undo the edit, or copy the study without its data folder and serve the copy."
             )
         chosen = self.settings.prolific.codes.model_dump()
-        made = generated_codes(database, [_IDENTITY, *chosen])
-        self.identity = made[_IDENTITY]
+        made = generated_codes(database, [IDENTITY, *chosen])
+        self.identity = made[IDENTITY]
         self.codes: dict[str, str] = {name: code or made[name] for name, code in chosen.items()}
         # It is public. The generated codes keep anyone from guessing at the chosen ones.
         self.fingerprint = content_hash(
@@ -36,12 +36,22 @@ class Host:
         lists = [experiment.lists(condition) for condition in range(len(experiment.conditions))]
         self.terms = participants.Enrolment(
             form=experiment.form,
+            wording=experiment.wording,
             design=experiment.design,
             has_check=bool(experiment.checks),
             idle=timedelta(minutes=self.settings.idle_minutes),
             min_accuracy=self.settings.exclusions.min_accuracy,
             assign=partial(next_condition, lists),
+            trial_count=self.trial_count,
         )
+
+    def tidy(self) -> None:
+        """Before the server starts: what an edit, an upgrade or a crash has left to do."""
+        erasure.drop_other_previews(self.database, self.experiment.design)
+        participants.fill_planned_trials(self.database, self.trial_count)
+        erasing.apply_marks(self.study, self.database)
+        self.study.finish_forgetting()
+        discard_abandoned(self.study)
 
     @property
     def is_open(self) -> bool:

@@ -7,7 +7,7 @@ from statistics import median
 
 from cotrial.experiment_server.host import Host
 from cotrial.experiment_server.store import erasure
-from cotrial.experiment_server.store.overview import FLAGS, Standing, standings
+from cotrial.experiment_server.store.overview import FLAGS, PAID, Standing, standings
 from cotrial.experiment_server.store.participants import LEFT_ON_PROLIFIC
 
 SHOWN = 500
@@ -18,6 +18,15 @@ class Pay:
     median_minutes: float
     hourly: float  # At that median.
     bonus: float  # For each participant, to bring that up to the study's rate.
+
+
+@dataclass(frozen=True)
+class Owed:
+    """Those who did every trial, and are not known to have been paid."""
+
+    on_prolific: list[Standing]
+    elsewhere: list[Standing]
+    erased: int  # From Prolific. Whether these were paid, only Prolific knows.
 
 
 @dataclass(frozen=True)
@@ -33,6 +42,7 @@ class Summary:
     trials: int
     reward: float
     pay: Pay | None
+    owed: Owed
     latest: list[tuple[Standing, str]]
 
 
@@ -72,19 +82,27 @@ def summarize(host: Host) -> Summary:
         pay = Pay(
             minutes, 60 * reward / minutes, max(payment.hourly_rate * minutes / 60 - reward, 0)
         )
+    erasures = [each for each in erasure.all_erasures(host.database) if not each.preview]
+    finished = [each for each, _ in people if each.trials == host.trial_count(each.condition)]
+    owed = Owed(
+        [each for each in finished if each.from_prolific and each.prolific_status not in PAID],
+        [each for each in finished if not each.from_prolific],
+        sum(each.code_name == "completed" for each in erasures),
+    )
     counts = {flag: [each.flags[flag] for each, _ in people] for flag in FLAGS}
     return Summary(
         at=now,
         started=len(people),
         states=Counter(state for _, state in people),
         previews=len(everyone) - len(people),
-        erased=len(erasure.erased(host.database)),
+        erased=len(erasures),
         balance=balance,
         stopped=Counter(_place(host, each) for each, state in people if state == "dropped out"),
         flags={flag: (sum(own), sum(map(bool, own))) for flag, own in counts.items()},
         trials=sum(each.trials for each, _ in people),
         reward=reward,
         pay=pay,
+        owed=owed,
         latest=people[::-1][:SHOWN],
     )
 

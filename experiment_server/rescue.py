@@ -5,9 +5,11 @@ from typing import Literal
 from pydantic import BaseModel, TypeAdapter
 
 from cotrial.errors import CotrialError
+from cotrial.experiment_server.downloads import TakenIn
 from cotrial.experiment_server.experiment import Answer
 from cotrial.experiment_server.host import Host
-from cotrial.experiment_server.store import overview, participants, trials
+from cotrial.experiment_server.questions import closing_replies
+from cotrial.experiment_server.store import participants, trials
 from cotrial.records import Located, validated
 
 FORMAT = "cotrial-answers"
@@ -18,23 +20,30 @@ class _Rescue(BaseModel):
     design: str
     participant: str
     answers: list[Answer]
+    wording: str = ""  # The version that the closing questions were asked in.
+    replies: dict[str, str] | None = None  # The fields of their form, if it was reached.
 
 
-def store_rescued(host: Host, record: Located) -> tuple[str, int, int]:
-    """Gives the pseudonym, the trials that were new, and those that are still missing."""
-    file = validated(TypeAdapter(_Rescue), record)
-    participant = participants.by_pseudonym(host.database, file.participant)
+def store_rescued(host: Host, record: Located) -> TakenIn:
+    file, database = validated(TypeAdapter(_Rescue), record), host.database
+    participant = participants.by_pseudonym(database, file.participant)
     if file.design != host.experiment.design or participant is None:
         raise CotrialError(
             f"{record.where}: these answers are by {file.participant}, who is not in "
-            f"{host.database.name}. They may have withdrawn, or belong to another study."
+            f"{database.name}. They may have withdrawn, or belong to another study."
         )
     try:
         rows = [host.experiment.row(participant.condition, answer) for answer in file.answers]
+        replies = closing_replies(host, file.wording, file.replies or {})
     except ValueError as error:
         raise CotrialError(f"{record.where}: {error}") from None
-    [before] = (s for s in overview.standings(host.database) if s.pseudonym == file.participant)
+    before = len(trials.answered(database, file.participant))
     if rows:  # The time of the import says nothing of how long they took.
-        host.writer.save(file.participant, [row | {"received_at": before.seen_at} for row in rows])
-    after = len(trials.answered(host.database, file.participant))
-    return file.participant, after - before.trials, host.trial_count(before.condition) - after
+        seen = {"received_at": participants.seen_at(database, participant)}
+        host.writer.save(file.participant, [row | seen for row in rows])
+    after = len(trials.answered(database, file.participant))
+    missing = host.trial_count(participant.condition) - after
+    if file.replies is not None and not missing:
+        participants.record_questions(database, participant, replies)
+    note = f"{file.participant}: {after - before:,} trials were new, and {missing:,} are missing."
+    return TakenIn(1, after - before, [note])

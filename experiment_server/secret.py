@@ -1,8 +1,7 @@
-"""The experimenter's secret, from which the server's keys are derived, and the key of imports."""
+"""The experimenter's secret, from which the server's keys are derived."""
 
 import hmac
 import os
-import re
 import secrets
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from cotrial.errors import CotrialError
 
 VARIABLE = "COTRIAL_SECRET"
 FILE = "dashboard-secret"
-_MIN_LENGTH = 20
+MIN_LENGTH = 20
 
 
 class Secret:
@@ -21,37 +20,34 @@ class Secret:
     def __init__(self, data: Path) -> None:
         self.value, self.source = os.environ.get(VARIABLE, "").strip(), VARIABLE
         if not self.value:
-            self.value, self.source = _generated(data / FILE), str(data / FILE)
-        if len(self.value) < _MIN_LENGTH:
+            self.value, self.source = generated_key(data / FILE), str(data / FILE)
+        if len(self.value) < MIN_LENGTH:
             raise CotrialError(
-                f"The secret in {self.source} needs at least {_MIN_LENGTH} characters. "
+                f"The secret in {self.source} needs at least {MIN_LENGTH} characters. "
                 "Remove it, and one is generated."
             )
 
     def key(self, *purpose: str) -> str:
-        return _derived(self.value, "\n".join(purpose))
-
-
-def imported_name(data: Path, participant: str) -> str:
-    """An id from elsewhere stays, unless it holds a Prolific id or an e-mail address. Its key is
-    the study's own, so that a change of the secret cannot hide anyone from erasure."""
-    if not (found := re.search(r"[0-9a-f]{24,}|^.*@.*", participant.casefold())):
-        return participant
-    return "imported-" + _derived(_generated(data / "import-key"), found[0])[:12]
+        return derived(self.value, "\n".join(purpose))
 
 
 def same(given: str | None, wanted: str) -> bool:
     return hmac.compare_digest((given or "").encode(errors="replace"), wanted.encode())
 
 
-def _derived(key: str, message: str) -> str:
+def derived(key: str, message: str) -> str:
     return hmac.new(key.encode(), message.encode(), "sha256").hexdigest()[:32]
 
 
-def _generated(path: Path) -> str:
+def generated_key(path: Path) -> str:
+    """The key in a file, which is made if it is not there. It is never there and still empty."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(".secret.lock")):
         if not path.exists():
-            path.touch(mode=0o600)
-            path.write_text(secrets.token_urlsafe(32) + "\n", encoding="utf-8")
+            draft = path.with_name(f".{path.name}.new")
+            draft.touch(mode=0o600)
+            with draft.open("w", encoding="utf-8") as file:
+                print(secrets.token_urlsafe(32), file=file, flush=True)
+                os.fsync(file.fileno())
+            draft.replace(path)
         return path.read_text(encoding="utf-8").strip()

@@ -14,7 +14,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ from cotrial.errors import CotrialError
 MAX_WORKERS = 32
 _MAX_CONNECTIONS = 4000
 _THREADS = 8
+_KEPT_OPEN = ExitStack()  # For as long as a worker lives.
 
 
 @contextmanager
@@ -97,14 +98,16 @@ def _supervise(folder: str, address: str, port: int, workers: int, proxy: str) -
 
 def _application(proxy: str, folder: str) -> Any:
     from cotrial.experiment_server.app import create_app
+    from cotrial.experiment_server.attachment import own_database
     from cotrial.experiment_server.host import Host
-    from cotrial.experiment_server.store.database import Database, location_in
     from cotrial.stimuli.study import Study
 
     if parent := multiprocessing.parent_process():
         _end_after(parent.join)
     study = Study(folder)
-    host = Host(study, Database(location_in(study.data)))
+    if (database := _KEPT_OPEN.enter_context(own_database(study))) is None:
+        raise CotrialError(f"The database of {folder} has gone.")
+    host = Host(study, database)
     for paradigm in host.experiment.paradigms:
         paradigm.mark("words", "word")  # Any dictionary is loaded now, and not in someone's trial.
     return create_app(host, proxy)

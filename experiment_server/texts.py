@@ -2,15 +2,35 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup, escape
 
 from cotrial.errors import CotrialError, suggestion
 from cotrial.stimuli.settings import read_toml
 
+if TYPE_CHECKING:
+    from babel import Locale
+
 FILE = "texts.toml"
 _FIELD = re.compile(r"\{([a-z]+)\}")
+
+
+def locale_of(language: str) -> "Locale":
+    """English, for a language whose conventions are not known."""
+    from babel import Locale, UnknownLocaleError
+
+    try:
+        return Locale.parse(language, sep="-")
+    except (UnknownLocaleError, ValueError):
+        return Locale("en")
+
+
+def amount(money: float, language: str) -> str:
+    """With the language's decimal mark."""
+    from babel.numbers import format_decimal
+
+    return format_decimal(money, "0.00", locale_of(language))
 
 
 class Texts:
@@ -20,6 +40,9 @@ class Texts:
             for key, text in _flat(path).items():
                 self._texts[key] = self._checked(path, key, text)
         self.contact = contact or self._texts["common.contact"]
+
+    def everything(self) -> dict[str, Any]:
+        return dict(self._texts)
 
     def line(self, key: str, **fields: object) -> Markup:
         return self._filled(self._texts[key], fields)

@@ -1,14 +1,15 @@
 """A study folder: its settings, items and frozen schedules."""
 
-import shutil
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import get_args
 
 from cotrial.errors import CotrialError, DesignError
 from cotrial.provenance import content_hash
 from cotrial.responses import Layout
 from cotrial.stimuli.audit import audit
+from cotrial.stimuli.folder import StudyFolder
 from cotrial.stimuli.items import Item
 from cotrial.stimuli.layouts import build_schedule
 from cotrial.stimuli.paradigms import PARADIGMS
@@ -17,13 +18,8 @@ from cotrial.stimuli.paradigms.own import explained, own_paradigm, refuse_unusab
 from cotrial.stimuli.schedule import Schedule, load_schedule
 from cotrial.stimuli.sessions import Scheduled
 from cotrial.stimuli.settings import OwnDesign, read_settings
-from cotrial.tables import read_table, read_text
-
-_ERASED = ".erased"
-
-
-def is_erased(person_folder: Path) -> bool:
-    return person_folder.with_suffix(_ERASED).exists()
+from cotrial.stimuli.upgrades import items_as_frozen
+from cotrial.tables import Record, read_table, read_text
 
 
 @dataclass(frozen=True)
@@ -35,20 +31,24 @@ class Task:
     seed: int
 
     @cached_property
-    def items(self) -> list[Item]:
-        paradigm, path = self.paradigm, self.folder / self.paradigm.file
+    def records(self) -> list[Record]:
+        path = self.folder / self.paradigm.file
         if not path.exists() and path.with_suffix(".xlsx").exists():
             path = path.with_suffix(".xlsx")
-        records = read_table(path, paradigm.columns)
+        return read_table(path, self.paradigm.columns)
+
+    @cached_property
+    def items(self) -> list[Item]:
+        paradigm, records = self.paradigm, self.records
         if not isinstance(paradigm.design, OwnDesign):
-            return paradigm.items(records)
+            return items_as_frozen(paradigm, records, self._is_frozen)
         with explained(self.folder / paradigm.design.file):
             refuse_unusable(paradigm, items := list(paradigm.items(records)))
         return items
 
     def schedule(self, layout: Layout) -> Schedule:
         """The frozen schedule of this design or, if there is none yet, the one it would get."""
-        path = self._frozen_path(layout)
+        path = self._frozen_path(layout, self.items)
         if path.exists():
             return load_schedule(path)
         return build_schedule(self.paradigm, self.items, layout, self.seed)
@@ -56,29 +56,29 @@ class Task:
     def freeze(self, layout: Layout) -> Schedule:
         """The schedule, audited and stored, so that no upgrade can change a running study."""
         schedule = self.schedule(layout)
-        if not (path := self._frozen_path(layout)).exists():
+        if not (path := self._frozen_path(layout, self.items)).exists():
             for finding in audit(schedule, self.paradigm, self.items):
                 if finding.problems:
                     raise DesignError(f"{finding.problems[0]} `cotrial check` lists all problems.")
             schedule.save(path)
         return schedule
 
-    def _frozen_path(self, layout: Layout) -> Path:
+    def _is_frozen(self, items: list[Item]) -> bool:
+        return any(self._frozen_path(layout, items).exists() for layout in get_args(Layout))
+
+    def _frozen_path(self, layout: Layout, items: list[Item]) -> Path:
         """Named by all that decides the trials: an edit gets a new file, and the old one stays."""
         design = self.paradigm.design
-        items = sorted((item.name, item.role, item.answer, item.texts) for item in self.items)
-        key = [self.seed, design.lags, design.exposures, design.max_episode_trials, items]
+        shown = sorted((item.name, item.role, item.answer, item.texts) for item in items)
+        key = [self.seed, design.lags, design.exposures, design.max_episode_trials, shown]
         name = f"{self.paradigm.name}-{layout}-{content_hash(key)}.json"
         return self.folder / "data" / "schedules" / name
 
 
-class Study:
+class Study(StudyFolder):
     def __init__(self, folder: Path | str) -> None:
-        self.folder = Path(folder)
-        if not (self.folder / "study.toml").is_file():
-            raise CotrialError(f"{folder} has no study.toml. Make a study with `cotrial init DIR`.")
+        super().__init__(folder)
         self.settings = read_settings(self.folder / "study.toml")
-        self.data = self.folder / "data"
         self.paradigms = PARADIGMS | {
             name: own_paradigm(name, self.folder / design.file)
             for name, design in self.settings.paradigms.items()
@@ -101,19 +101,6 @@ class Study:
         """The file of a study's own paradigm, with its hash, since it decides the marking."""
         design = self.settings.paradigms.get(task)
         return {design.file: content_hash(read_text(self.folder / design.file))} if design else {}
-
-    def person_folder(self, agent: str, kind: str = "human") -> Path:
-        """Outside the database, all that is made of one person's answers lies here."""
-        return self.data / ("people" if kind == "human" else kind) / content_hash(agent)
-
-    def forget(self, agent: str) -> None:
-        """An empty file stays in the folder's place, so that nothing brings the data back."""
-        folder = self.person_folder(agent)
-        if not is_erased(folder):
-            folder.parent.mkdir(parents=True, exist_ok=True)
-            folder.with_suffix(_ERASED).touch()
-        if folder.exists():
-            shutil.rmtree(folder)
 
     def task(self, name: str) -> Task:
         if name not in self.tasks:

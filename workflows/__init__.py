@@ -7,9 +7,10 @@ torch nor pandas, and quick commands stay quick.
 from cotrial.workflows.convergence import dialogue_analyze
 from cotrial.workflows.demonstration import demo
 from cotrial.workflows.design import check, init, schedule
+from cotrial.workflows.erasing import erase
 from cotrial.workflows.exporting import export
 from cotrial.workflows.fitting import fit
-from cotrial.workflows.hosting import backup, erase, restore, serve
+from cotrial.workflows.hosting import attach, backup, restore, serve
 from cotrial.workflows.importing import import_responses
 from cotrial.workflows.models import probe, run
 from cotrial.workflows.people import simulate
@@ -21,6 +22,7 @@ from cotrial.workflows.substitution import dialogue_generate
 
 __all__ = [
     "ProlificStudy",
+    "attach",
     "backup",
     "check",
     "demo",

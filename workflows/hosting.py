@@ -1,17 +1,18 @@
 """Serving a study, and looking after its database."""
 
+import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cotrial.errors import CotrialError
+from cotrial.stimuli.folder import StudyFolder
 from cotrial.stimuli.study import Study
 
 if TYPE_CHECKING:
     from cotrial.experiment_server.host import Host
-    from cotrial.experiment_server.store.database import Database
 
 
 @dataclass(frozen=True)
@@ -46,112 +47,121 @@ def serve(
     if not 1 <= workers <= serving.MAX_WORKERS:
         raise CotrialError(f"--workers is from 1 to {serving.MAX_WORKERS}.")
     study = Study(folder)
+    # This process closes the database last, which leaves all of SQLite's log in the file itself.
     with hosted(study) as own:
         create_app(own)  # A mistake in the study shows here, and not in a worker's traceback.
-    secret = Secret(study.data)
-    with serving.running(study.folder, host, port, workers, proxy) as (bound, wait):
-        on_ready(url := f"http://[{host}]:{bound}/" if ":" in host else f"http://{host}:{bound}/")
-        if on_access:
-            placeholders = own.experiment.form.placeholders
-            on_access(Access(f"{url}dashboard", secret.value, secret.source, placeholders))
-        with suppress(KeyboardInterrupt):
-            wait()
+        secret = Secret(study.data)
+        with serving.running(study.folder, host, port, workers, proxy) as (bound, wait):
+            url = f"http://[{host}]:{bound}/" if ":" in host else f"http://{host}:{bound}/"
+            on_ready(url)
+            if on_access:
+                placeholders = own.experiment.form.placeholders
+                on_access(Access(f"{url}dashboard", secret.value, secret.source, placeholders))
+            with suppress(KeyboardInterrupt):
+                wait()
 
 
 def backup(folder: Path | str, out: Path | str) -> int:
     """Copy the database, as it is at one moment, to an SQLite file; the server can keep running.
     Gives the number of participants. The file holds Prolific's ids."""
+    from cotrial.experiment_server import attachment, erasing
     from cotrial.experiment_server.store.copies import write_copy
+    from cotrial.stimuli.drafts import drafting
 
-    study = Study(folder)
-    if Path(out).exists():
-        raise CotrialError(f"{out} exists already, and a backup replaces nothing. Choose another.")
-    with existing_database(study) as database:
+    study, destination = StudyFolder(folder), Path(out)
+    with study.unchanging(), attachment.own_database(study) as database, drafting(study) as drafts:
+        if destination.exists():
+            raise CotrialError(
+                f"{out} exists already, and a backup replaces nothing. Choose another."
+            )
         if database is None:
             raise CotrialError(f"{study.folder} has no database yet: `cotrial serve` makes it.")
-        return write_copy(database, Path(out))
+        erasing.apply_marks(study, database)
+        count = write_copy(database, draft := drafts.folder / attachment.FILE)
+        drafts.publish(draft, destination)
+    return count
 
 
 def restore(folder: Path | str, file: Path | str) -> int:
     """Copy a backup into the study's database, SQLite or PostgreSQL, which must be without
-    participants. Gives their number."""
-    from cotrial.experiment_server.store.copies import copy
-    from cotrial.experiment_server.store.database import Database, location_in
-    from cotrial.experiment_server.store.generated import is_for_analysis
+    participants. Those whom the study has erased since are left out. Gives the number restored."""
+    from cotrial.experiment_server import attachment, erasing
+    from cotrial.experiment_server.store import copies
 
-    if not Path(file).is_file():
+    study, path = StudyFolder(folder), Path(file)
+    if not path.is_file():
         raise CotrialError(f"There is no backup at {file}.")
-    location = location_in(Study(folder).data)
-    if isinstance(location, Path) and location.resolve() == Path(file).resolve():
+    if copies.is_download(path):
+        raise CotrialError(
+            f"{file} is the dashboard's copy for analysis, and no backup. To analyse it, run "
+            f"`cotrial import {folder} {file}`."
+        )
+    location = attachment.location_of(study)
+    if isinstance(location, Path) and location.resolve() == path.resolve():
         raise CotrialError(f"{file} is the study's own database.")
-    with Database(Path(file), create=False) as source:
-        if is_for_analysis(source):
-            raise CotrialError(
-                f"{file} is the dashboard's copy for analysis, and no backup. To analyse it, put "
-                "it in the study's data folder."
-            )
-        with Database(location) as target:
-            return copy(source, target)
+    with study.changing(), copies.opened_copy(path) as source:
+        attachment.require_restorable(study, source)
+        left_out = erasing.apply_marks(study, source)
+        with attachment.created(study) as target:
+            count = copies.copy(source, target)
+            attachment.attach(study, target)
+    if left_out:
+        logging.getLogger("cotrial").warning(
+            "Note: %d in the backup have been erased since, and are left out.", left_out
+        )
+    return count
 
 
-def erase(folder: Path | str, participant: str) -> int:
-    """Erase a person, by pseudonym or Prolific id, from the database, from imported data and from
-    model runs on their answers. Gives the number of trials that the database had."""
-    from cotrial.experiment_server.secret import imported_name
-    from cotrial.experiment_server.store import erasure
-    from cotrial.experiment_server.store.generated import is_for_analysis
+def attach(folder: Path | str, new: bool = False) -> int:
+    """Make the database that the study now reaches its own, and give its number of participants.
+    With `new`, the study gives up a database that is lost, and starts an empty one."""
+    from cotrial.experiment_server import attachment, erasing
+    from cotrial.experiment_server.store.copies import count_people
 
-    study, name = Study(folder), participant.strip()
-    imported = imported_name(study.data, name)
-    if was_imported := study.person_folder(imported).exists():
-        study.forget(imported)
-    with existing_database(study) as database:
-        pseudonym = erasure.find(database, name.lower()) if database else None
-        # That copy cannot tell whether the server knows a Prolific id.
-        if database and is_for_analysis(database) and (pseudonym or imported != name):
-            raise CotrialError(
-                f"{'What was imported here is erased, but ' * was_imported}{study.folder} has "
-                f"only a copy of the server's data. Erase '{name}' on the dashboard, then "
-                "download the data again."
-            )
-        if database and pseudonym:
-            return erasure.erase(study, database, pseudonym)
-    if not was_imported:
-        raise CotrialError(f"{study.folder} has no data under '{name}'.")
-    return 0
+    study = StudyFolder(folder)
+    with study.changing():
+        with attachment.reached(study) as existing:
+            if existing and new:
+                raise CotrialError(
+                    f"{existing.name} is there, and --new removes nothing. Drop --new, or move "
+                    "that database away."
+                )
+            if existing:
+                attachment.require_same_trials(study, existing)
+            elif not new:
+                raise CotrialError(
+                    f"{folder} reaches no database. Check DATABASE_URL, or pass --new for an "
+                    "empty one."
+                )
+        with attachment.created(study) as database:
+            attachment.attach(study, database)
+            erasing.apply_marks(study, database)
+            return count_people(database)
 
 
 @contextmanager
 def hosted(study: Study) -> Iterator["Host"]:
+    """Ready to be served. The study's lock is held only while that is set up."""
+    from cotrial.experiment_server import attachment
     from cotrial.experiment_server.host import Host
-    from cotrial.experiment_server.store.database import Database, location_in
 
-    with Database(location_in(study.data)) as database:
-        yield Host(study, database)
+    with ExitStack() as stack:
+        with study.changing():
+            host = Host(study, stack.enter_context(attachment.database_to_serve(study)))
+            host.tidy()
+        yield host
 
 
 @contextmanager
 def served(study: Study) -> Iterator["Host"]:
     """Only where the study has been served: a new database would seem to have lost everyone."""
+    from cotrial.experiment_server import attachment
     from cotrial.experiment_server.host import Host
 
-    with existing_database(study) as database:
+    with attachment.own_database(study) as database:
         if database is None:
             raise CotrialError(
                 f"{study.folder} has not been served on this machine. Run this on the server, with "
                 "any DATABASE_URL that it has, or give `cotrial prolific` the option --remote."
             )
         yield Host(study, database)
-
-
-@contextmanager
-def existing_database(study: Study) -> Iterator["Database | None"]:
-    """None, where nobody has been served."""
-    from cotrial.experiment_server.store.database import Database, location_in
-
-    location = location_in(study.data)
-    if isinstance(location, Path) and not location.exists():
-        yield None
-    else:
-        with Database(location) as database:
-            yield database

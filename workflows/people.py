@@ -1,14 +1,20 @@
 """Participants, real and simulated. The two are never stored together."""
 
+import logging
 from dataclasses import dataclass, field
+from operator import attrgetter
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from cotrial.errors import CotrialError
 from cotrial.provenance import read_record, write_record
 from cotrial.responses import FORMAT_VERSION, Row
 from cotrial.stimuli import simulation
+from cotrial.stimuli.folder import StudyFolder
 from cotrial.stimuli.study import Study
-from cotrial.workflows.hosting import existing_database
+
+if TYPE_CHECKING:
+    from cotrial.experiment_server.collected import Collected
 
 MAX_SIMULATED = 2000
 IMPORTED = "imported.json"
@@ -18,8 +24,11 @@ _SIMULATED = "simulated.json"
 @dataclass
 class People:
     trials: list[Row] = field(default_factory=list)
-    participants: list[Row] = field(default_factory=list)  # A row for each who was served here.
+    participants: list[Row] = field(default_factory=list)  # A row for each who was served.
     erased: set[str] = field(default_factory=set)
+    previews: set[str] = field(default_factory=set)
+    told: dict[str, dict[str, Any]] = field(default_factory=dict)  # Forms and wordings, by version.
+    designs: set[str] = field(default_factory=set)  # Hashes of the trials, keys and timing.
 
 
 def simulate(folder: Path | str, participants: int = 48, seed: int | None = None) -> int:
@@ -32,40 +41,45 @@ def simulate(folder: Path | str, participants: int = 48, seed: int | None = None
     study = Study(folder)
     seed = study.settings.seed if seed is None else seed
     effects = study.settings.simulation
-    tasks = study.freeze_for_people()
-    items = {name: task.items for name, task in study.tasks.items()}
-    rows = list(simulation.simulate(tasks, items, effects, participants, seed))
-    record = {"seed": seed, "effects": effects.model_dump(), "rows": rows}
-    write_record(study.data / _SIMULATED, FORMAT_VERSION, record)
+    with study.changing():
+        tasks = study.freeze_for_people()
+        items = {name: task.items for name, task in study.tasks.items()}
+        rows = list(simulation.simulate(tasks, items, effects, participants, seed))
+        record = {"seed": seed, "effects": effects.model_dump(), "rows": rows}
+        write_record(study.data / _SIMULATED, FORMAT_VERSION, record)
     return len(rows)
 
 
-def served_people(study: Study) -> People:
-    """Those in the database. It may be a copy from the server, so its erasures are applied here."""
-    from cotrial.experiment_server.store import erasure, overview, trials
+def served_people(study: StudyFolder) -> People:
+    """Those in the study's database and in its downloads, but for any whom either has erased."""
+    from cotrial.experiment_server.downloads import downloaded
 
-    with existing_database(study) as database:
-        if database is None:
-            return People()
-        details = overview.all_details(database)
-        participants = [
-            each.row() | details.get(each.pseudonym, {})
-            for each in overview.standings(database)
-            if not each.preview
-        ]
-        people = People(trials.responses(database), participants, erasure.erased(database))
-    for pseudonym in people.erased:
-        study.forget(pseudonym)
-    return people
+    found = _in_database(study).joined(downloaded(study))
+    if study.is_writable:
+        for pseudonym in found.erased:
+            study.forget(pseudonym)
+        study.finish_forgetting()
+    kept = [each for name, each in found.sessions.items() if not study.has_erased(name)]
+    kept.sort(key=attrgetter("arrival"))
+    return People(
+        [row for session in kept for row in session.trials],
+        [session.participant for session in kept],
+        found.erased,
+        found.previews,
+        {"consent_version": found.consent_forms, "wording_version": found.wordings},
+        {session.design for session in kept},
+    )
 
 
-def all_people(study: Study) -> People:
+def all_people(study: StudyFolder) -> People:
     """With those who were imported. For someone in both, the database stands."""
     people = served_people(study)
-    served = {row["agent"] for row in people.participants}
+    known = {row["agent"] for row in people.participants} | people.erased | people.previews
     for path in sorted(study.data.glob(f"people/*/{IMPORTED}")):
         rows = read_record(path, FORMAT_VERSION)["rows"]
-        people.trials += rows if rows[0]["agent"] not in served else []
+        if rows and (agent := rows[0]["agent"]) not in known:
+            erased = {t for t in {row["task"] for row in rows} if study.has_erased(agent, t)}
+            people.trials += [row for row in rows if row["task"] not in erased]
     return people
 
 
@@ -73,3 +87,23 @@ def simulated_responses(study: Study) -> list[Row]:
     path = study.data / _SIMULATED
     rows: list[Row] = read_record(path, FORMAT_VERSION)["rows"] if path.exists() else []
     return rows
+
+
+def _in_database(study: StudyFolder) -> "Collected":
+    from cotrial.experiment_server import attachment, downloads
+    from cotrial.experiment_server.collected import Collected, collected_in
+    from cotrial.experiment_server.store.database import UnusableDatabase
+
+    if downloads.placed_download(study):
+        return Collected()
+    try:
+        with attachment.own_database(study) as database:
+            return collected_in(database) if database else Collected()
+    except UnusableDatabase:
+        if not downloads.downloads_of(study).replace_database:
+            raise
+    logging.getLogger("cotrial").warning(
+        "Note: %s has no database that it can use, so its people are those of its downloads.",
+        study.folder,
+    )
+    return Collected()

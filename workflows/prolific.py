@@ -17,13 +17,14 @@ from cotrial.errors import CotrialError
 from cotrial.provenance import read_record, write_record
 from cotrial.stimuli.study import Study
 from cotrial.tables import read_table, table_records
+from cotrial.text import quoted
 from cotrial.workflows.hosting import served
 from cotrial.workflows.rows import Rows
 
 if TYPE_CHECKING:
     from cotrial.experiment_server.prolific.bonuses import Payout
     from cotrial.experiment_server.prolific.reconciliation import Reconciled
-    from cotrial.experiment_server.prolific.roster import Roster
+    from cotrial.experiment_server.prolific.roster import Roster, Visit
 
 FORMAT_VERSION = 1
 MAX_BONUS = 100
@@ -43,6 +44,7 @@ class Listing:
     minutes: float
     reward: float
     cost: float
+    currency: str
 
 
 class ProlificStudy:
@@ -55,12 +57,23 @@ class ProlificStudy:
 
         self._study, self._remote, self._api = Study(folder), remote, Api()
         self._record = self._study.data / "prolific.json"
+        self._ledger, self._named_id = self._study.data / "bonuses.json", study_id
+        self._read_record()
+        # As of the last `reconcile`: sessions without a submission, and those of unknown studies.
+        self.unlisted: list[Visit] = []
+        self.of_other_studies: list[Visit] = []
+
+    def _read_record(self) -> None:
         known = read_record(self._record, FORMAT_VERSION) if self._record.exists() else {}
-        self._id: str | None = study_id or known.get("study_id")
+        self._id: str | None = self._named_id or known.get("study_id")
         self._identity: str | None = known.get("identity")  # Of the database that it was made for.
-        self._ledger = self._study.data / "bonuses.json"
         self.earlier: list[str] = known.get("earlier", [])  # Published ones, such as a pilot.
-        self.currency = self._study.settings.payment.currency
+        self._known_ids = {known.get("study_id"), *self.earlier}
+
+    @property
+    def currency(self) -> str:
+        """That of the study's workspace or, until there is a study on Prolific, of study.toml."""
+        return self._currency_of(self.id) if self._id else self._study.settings.payment.currency
 
     @property
     def id(self) -> str:
@@ -70,7 +83,12 @@ class ProlificStudy:
 
     def create(self, places: int | None = None, new: bool = False) -> Listing:
         """Make a draft, which costs nothing."""
-        from cotrial.experiment_server.prolific.drafts import draft
+        with self._study.changing():
+            self._read_record()  # Another command may just have made one.
+            return self._create(places, new)
+
+    def _create(self, places: int | None, new: bool) -> Listing:
+        from cotrial.experiment_server.prolific import drafts
 
         settings = self._study.settings
         if self._id and not new:
@@ -87,25 +105,30 @@ class ProlificStudy:
             self._identity = None
         with self._roster() as roster:
             offer = roster.offer()
-        account = self._api.get("users/me/").get("currency_code") or offer.currency
-        if account.upper() != offer.currency.upper():
-            raise CotrialError(
-                f"The consent form promises {offer.currency}, and Prolific would pay the same "
-                f"number in {account}. Change `currency` and `hourly_rate` in study.toml."
-            )
-        body = draft(settings, offer, places or settings.payment.participants, self.earlier)
+        drafts.refuse_low_pay(offer.reward_cents, offer.minutes, offer.currency)
+        body = drafts.draft(settings, offer, places or settings.payment.participants, self.earlier)
         listed = self._api.post("studies/", body, repeatable=False)
+        try:
+            listing = self._listing(listed)
+            drafts.refuse_other_currency(listing.currency, offer)
+        except CotrialError:
+            self._api.delete(f"studies/{listed['id']}/")  # It must not be published by hand.
+            raise
         self._id, self._identity = listed["id"], offer.identity
         record = {"study_id": self._id, "identity": self._identity, "earlier": self.earlier}
         write_record(self._record, FORMAT_VERSION, record)
-        return self._listing(listed)
+        return listing
 
     def status(self) -> Listing:
         return self._listing(self._api.get(f"studies/{self.id}/"))
 
     def publish(self, confirm: Confirm) -> Listing:
         """Only if the server at `url` is up, is open, and gives out the draft's completion code."""
-        from cotrial.experiment_server.prolific.drafts import refuse_mismatch
+        from cotrial.experiment_server.prolific.drafts import (
+            refuse_low_pay,
+            refuse_mismatch,
+            refuse_other_currency,
+        )
         from cotrial.experiment_server.prolific.roster import server_json
 
         listed = self._api.get(f"studies/{self.id}/")
@@ -113,6 +136,8 @@ class ProlificStudy:
             raise CotrialError(f"The study is {listing.status} on Prolific, and not a draft.")
         with self._roster() as roster:
             refuse_mismatch(listed, offer := roster.offer())
+        refuse_other_currency(listing.currency, offer)
+        refuse_low_pay(listed["reward"], listing.minutes, listing.currency)
         address = listed["external_study_url"].partition("?")[0].rstrip("/")
         health = server_json(f"{address}/health")
         if not health.get("open"):
@@ -128,21 +153,27 @@ class ProlificStudy:
                 "Restart the server."
             )
         if not confirm(
-            f"Publish {listing.places} places at {listing.reward:.2f} {self.currency}? "
-            f"With fees, that spends {listing.cost:,.2f} {self.currency}."
+            f"Publish {listing.places} places at {listing.reward:.2f} {listing.currency}? "
+            f"With fees, that spends {listing.cost:,.2f} {listing.currency}."
         ):
             return listing
+        self.reconcile()  # Whoever came by a draft's link was trying it out.
         published = self._api.post(
             f"studies/{self.id}/transition/", {"action": "PUBLISH"}, repeatable=False
         )
         return self._listing(published)
 
     def reconcile(self) -> "Rows[Reconciled]":
-        """Each submission, with what is stored of it and a `verdict`."""
+        """Each submission, with what is stored of it and a `verdict`. A session without
+        one, such as Prolific's own preview, is put in `unlisted` and counts as no data."""
         from cotrial.experiment_server.prolific.reconciliation import reconcile
 
         with self._roster() as roster:
-            return Rows(reconcile(self._api, roster, self.id, self._ledger))
+            found = reconcile(self._api, roster, self.id, self._ledger)
+        self.unlisted = found.unlisted
+        others = found.of_other_studies
+        self.of_other_studies = [each for each in others if each.study_id not in self._known_ids]
+        return Rows(found.submissions)
 
     def approve(self, confirm: Confirm, also: Sequence[str] = ()) -> list["Reconciled"]:
         """Approve those whose trials are all stored, and `also` these. Gives those that were
@@ -159,10 +190,10 @@ class ProlificStudy:
         ]
         if not (ids := [each.submission.id for each in due]):
             return []
-        reward = self.status().reward
+        listing = self.status()
         if not confirm(
-            f"Approve {len(ids)} submissions at {reward:.2f} {self.currency}? "
-            f"That pays out {len(ids) * reward:,.2f} {self.currency}, and cannot be undone."
+            f"Approve {len(ids)} submissions at {listing.reward:.2f} {listing.currency}? That pays "
+            f"out {len(ids) * listing.reward:,.2f} {listing.currency}, and cannot be undone."
         ):
             return []
         for start in range(0, len(ids), _APPROVED_AT_ONCE):
@@ -189,7 +220,8 @@ class ProlificStudy:
             raise CotrialError("Give either --amount, with or without --to, or --file.")
         if file:
             rows = read_table(Path(file), ("participant", "amount"))
-            wanted = [(row["participant"], _cents(row["amount"], row.error)) for row in rows]
+            amounts = [_cents(str(row.number("amount") or 0), row.error) for row in rows]
+            wanted = list(zip([row["participant"] for row in rows], amounts, strict=True))
         else:
             each_cents = _cents(str(amount), CotrialError)
             wanted = [(name, each_cents) for name in to]
@@ -207,24 +239,29 @@ class ProlificStudy:
                     f"'{REWARD}' is for the whole reward, {reward / 100:.2f} {self.currency}, to "
                     "people whom Prolific will not pay. Name them with --to, or change --label."
                 )
+        currency = self.currency
         further = resend and bool(to)  # Never as a side effect of settling another's doubt.
 
         def ask(people: int, net: int, total: float) -> bool:
             return confirm(
-                f"Pay {people} bonuses of {net / 100:,.2f} {self.currency} in all? With fees, that "
-                f"spends {total / 100:,.2f} {self.currency}, and cannot be undone."
+                f"Pay {people} bonuses of {net / 100:,.2f} {currency} in all? With fees, that "
+                f"spends {total / 100:,.2f} {currency}, and cannot be undone."
             )
 
-        return pay_bonuses(self._api, self.id, cents, self._ledger, label, resend, further, ask)
+        payout = pay_bonuses(self._api, self.id, cents, self._ledger, label, resend, further, ask)
+        if label == REWARD and payout.paid:
+            self.reconcile()  # So that the dashboard no longer has them as owed.
+        return payout
 
     def demographics(self, file: Path | str | None = None) -> int:
         """Join Prolific's export, or a `file` of it, under pseudonyms. Gives the number joined."""
-        from cotrial.experiment_server.prolific.demographics import KEY, by_participant
+        from cotrial.experiment_server.prolific.demographics import KEY, by_participant, screeners
 
         if file:
             records = read_table(Path(file), (KEY,))
         else:
-            text = self._api.text(f"studies/{self.id}/demographic-export/", {"filters": []})
+            body = {"filters": screeners(self._api.get(f"studies/{self.id}/"))}
+            text = self._api.text(f"studies/{self.id}/demographic-export/", body)
             records = table_records("Prolific's export", text, (KEY,))
         with self._roster() as roster:
             return roster.join_demographics(by_participant(records))
@@ -243,9 +280,15 @@ class ProlificStudy:
         asked = {name: listed[name] for name in ("reward", "total_available_places")}
         cost = self._api.post("study-cost-calculator/", asked, repeatable=True)["total_cost"]
         places, minutes = int(listed["total_available_places"]), listed["estimated_completion_time"]
-        return Listing(
-            listed["id"], listed["status"], places, minutes, listed["reward"] / 100, cost / 100
-        )
+        money = listed["reward"] / 100, cost / 100, self._currency_of(listed["id"])
+        return Listing(listed["id"], listed["status"], places, minutes, *money)
+
+    def _currency_of(self, study_id: str) -> str:
+        """It is the workspace's, and need not be the user's. Only a study's costs name it."""
+        costs = self._api.get(f"studies/{study_id}/cost/", is_projected="true")
+        if not (currency := costs.get("rewards", {}).get("rewards", {}).get("currency")):
+            raise CotrialError(f"Prolific does not say which currency {study_id} pays in.")
+        return str(currency).upper()
 
     @contextmanager
     def _roster(self) -> Iterator["Roster"]:
@@ -274,5 +317,5 @@ def _cents(text: str, error: Callable[[str], CotrialError]) -> int:
     except InvalidOperation:
         pass
     raise error(
-        f"a bonus is from 0.01 to {MAX_BONUS}, in major units such as 1.50, and not '{text}'."
+        f"a bonus is from 0.01 to {MAX_BONUS}, in major units such as 1.50, and not {quoted(text)}."
     )

@@ -50,6 +50,9 @@ class Api:
         """`repeatable` says that doing it twice is the same as doing it once."""
         return _json(self._send("POST", self._root + path, repeatable, json=body))
 
+    def delete(self, path: str) -> None:
+        self._send("DELETE", self._root + path, repeatable=False)
+
     def text(self, path: str, body: object) -> str:
         reply = self._send("POST", self._root + path, repeatable=True, json=body)
         return reply.content.decode("utf-8-sig")

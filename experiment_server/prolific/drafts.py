@@ -8,11 +8,12 @@ from cotrial.experiment_server.prolific.links import study_link
 from cotrial.experiment_server.prolific.roster import Offer
 from cotrial.stimuli.settings import Settings
 
+MIN_HOURLY_RATES = {"GBP": 6, "USD": 8}  # Prolific's own, in the currencies that it pays in.
 _BLOCKLIST = "previous_studies_blocklist"
 # Each code's type and, if it asks for a return, why. None of them can lead to a rejection.
 _CODES = {
     "completed": ("COMPLETED", None),
-    "no_consent": ("NO_CONSENT", "You chose not to take part, or withdrew."),
+    "no_consent": ("NO_CONSENT", "You chose not to take part, withdrew, or had taken part before."),
     "incompatible_device": ("INCOMPATIBLE_DEVICE", "The study needs a computer with a keyboard."),
     "failed_check": (
         "FAILED_ATTENTION_CHECK",
@@ -47,6 +48,30 @@ def draft(settings: Settings, offer: Offer, places: int, earlier: list[str]) -> 
     }
     optional = {"project": prolific.project, "is_external_study_url_secure": offer.signed_links}
     return body | {name: value for name, value in optional.items() if value}
+
+
+def refuse_low_pay(reward_cents: float, minutes: float, currency: str) -> None:
+    if (least := MIN_HOURLY_RATES.get(currency.upper())) is None:
+        raise CotrialError(
+            f"Prolific pays in {' or '.join(MIN_HOURLY_RATES)}, and not in {currency}. Change "
+            "`currency` and `hourly_rate` in study.toml, and restart the server."
+        )
+    if 60 * reward_cents < 100 * least * minutes:
+        raise CotrialError(
+            f"{reward_cents / 100:.2f} {currency} for {minutes:g} minutes is under Prolific's "
+            f"minimum of {least} {currency} an hour. Raise `hourly_rate` in study.toml, and "
+            "restart the server."
+        )
+
+
+def refuse_other_currency(currency: str, offer: Offer) -> None:
+    """`currency` is that of the study's workspace on Prolific."""
+    if currency != offer.currency.upper():
+        raise CotrialError(
+            f"The consent form promises {offer.currency}, and the workspace on Prolific would pay "
+            f"the same number in {currency}. Change `currency` and `hourly_rate` in study.toml and "
+            "restart the server, or set `project` to one in another workspace."
+        )
 
 
 def refuse_mismatch(listed: dict[str, Any], offer: Offer) -> None:

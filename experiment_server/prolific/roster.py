@@ -38,6 +38,15 @@ class Submission(BaseModel):
     participant_id: str
     status: str
     study_code: str | None = None  # The completion code that was entered.
+    rewarded: bool = False  # By a bonus, in the place of the reward.
+
+
+class Visit(BaseModel):
+    """A session that began with a link from Prolific. Its ids stay on the server."""
+
+    pseudonym: str
+    study_id: str
+    trials: int
 
 
 class Stored(BaseModel):
@@ -48,10 +57,16 @@ class Stored(BaseModel):
     trials: int = 0
     erased: bool = False
     other_submission: bool = False  # The person's data came with another submission's id.
+    turned_back: bool = False  # This submission has one of the codes that ask for a return.
 
 
 class Roster(Protocol):
     def offer(self) -> Offer: ...
+
+    def visits(self) -> list[Visit]: ...
+
+    def set_aside(self, pseudonyms: Sequence[str]) -> None:
+        """They count as previews, until a submission is matched to them."""
 
     def match(self, submissions: Sequence[Submission]) -> list[Stored]:
         """One for each, in order. It also records Prolific's statuses, which frees places."""
@@ -75,6 +90,17 @@ class LocalRoster:
             signed_links=host.settings.prolific.signed_links,
         )
 
+    def visits(self) -> list[Visit]:
+        linked = overview.linked_ids(self._database)
+        return [
+            Visit(pseudonym=each.pseudonym, study_id=ids.study_id, trials=each.trials)
+            for each in overview.standings(self._database)
+            if (ids := linked.get(each.pseudonym))
+        ]
+
+    def set_aside(self, pseudonyms: Sequence[str]) -> None:
+        overview.record_statuses(self._database, dict.fromkeys(pseudonyms, overview.NO_SUBMISSION))
+
     def match(self, submissions: Sequence[Submission]) -> list[Stored]:
         linked = overview.linked_ids(self._database)
         pseudonyms = {ids.participant_id: pseudonym for pseudonym, ids in linked.items()}
@@ -93,7 +119,9 @@ class LocalRoster:
                     trials=own.trials,
                     other_submission=other,
                 )
-                statuses |= {} if other else {own.pseudonym: submission.status}
+                if not other:
+                    paid = submission.rewarded
+                    statuses[own.pseudonym] = overview.PAID_BY_BONUS if paid else submission.status
             elif left := departed.get(hashed(submission.participant_id)):
                 unfinished: Any = "turned back" if submission.study_code in exits else "partial"
                 stored = Stored(
@@ -104,6 +132,7 @@ class LocalRoster:
                 )
             else:
                 stored = Stored(data="turned back" if submission.study_code in exits else "none")
+            stored.turned_back = submission.study_code in exits
             matches.append(stored)
         overview.record_statuses(self._database, statuses)
         return matches
@@ -129,6 +158,13 @@ class RemoteRoster:
 
     def offer(self) -> Offer:
         return Offer(**self._call("offer"))
+
+    def visits(self) -> list[Visit]:
+        return [Visit(**row) for row in self._call("visits")]
+
+    def set_aside(self, pseudonyms: Sequence[str]) -> None:
+        for start in range(0, len(pseudonyms), _AT_ONCE):
+            self._call("unlisted", pseudonyms[start : start + _AT_ONCE])
 
     def match(self, submissions: Sequence[Submission]) -> list[Stored]:
         rows = iter([submission.model_dump() for submission in submissions])

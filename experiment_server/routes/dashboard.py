@@ -1,27 +1,34 @@
 """The experimenter's pages, and the calls that `cotrial prolific --remote` makes."""
 
 import io
-import tempfile
-from pathlib import Path
+from datetime import UTC, datetime
 from typing import Any
 
 from flask import Blueprint, Response, abort, request, send_file
 from itsdangerous import BadData, URLSafeTimedSerializer
 from pydantic import TypeAdapter, ValidationError
 
-from cotrial.experiment_server import monitoring
+from cotrial.experiment_server import erasing, monitoring
 from cotrial.experiment_server.experiment import storable
+from cotrial.experiment_server.import_key import LostKey
 from cotrial.experiment_server.prolific.links import study_link
 from cotrial.experiment_server.prolific.roster import LocalRoster, Submission
-from cotrial.experiment_server.routes.site import Site, redirect_to
+from cotrial.experiment_server.routes.site import (
+    Site,
+    form_token,
+    new_token,
+    redirect_to,
+    require_form_token,
+)
 from cotrial.experiment_server.secret import same
-from cotrial.experiment_server.store import copies, erasure, participants, trials
-from cotrial.experiment_server.store.database import FILE
+from cotrial.experiment_server.store import copies, erasure, sign_outs, trials
 from cotrial.responses import COLUMNS
+from cotrial.stimuli.drafts import drafting
 from cotrial.tables import write_spreadsheet
 
 _SESSION_SECONDS = 12 * 3600
 _SUBMISSIONS = TypeAdapter(list[Submission])
+_PSEUDONYMS = TypeAdapter(list[str])
 _DEMOGRAPHICS = TypeAdapter(dict[str, dict[str, str]])
 
 
@@ -32,10 +39,10 @@ def routes(site: Site) -> Blueprint:
 
     def signed_in() -> bool:
         try:
-            signer.loads(request.cookies.get(cookie, ""), _SESSION_SECONDS)
+            token = signer.loads(request.cookies.get(cookie, ""), _SESSION_SECONDS)
         except BadData:
             return False
-        return True
+        return not sign_outs.is_signed_out(site.database, token)
 
     @blueprint.before_request
     def guard() -> Response | None:
@@ -45,12 +52,12 @@ def routes(site: Site) -> Blueprint:
             return None
         if signed_in() and "secret" not in request.form:
             if request.method == "POST":
-                site.require_form_token(request.cookies[cookie])
+                require_form_token(request.cookies[cookie])
             return None
         if request.endpoint == "dashboard.page" and same(
             request.form.get("secret", "").strip(), site.secret.value
         ):
-            value = signer.dumps(site.new_token())
+            value = signer.dumps(new_token())
             return site.set_cookie(redirect_to("dashboard"), cookie, value, _SESSION_SECONDS)
         if wrong := "secret" in request.form or bool(bearer):
             site.limits.wrong_secrets.spend(request.remote_addr)
@@ -59,12 +66,13 @@ def routes(site: Site) -> Blueprint:
         return response
 
     def show(template: str, **context: Any) -> Response:
-        form_token = site.form_token(request.cookies.get(cookie, ""))
-        return site.page(f"dashboard/{template}", form_token=form_token, **context)
+        token = form_token(request.cookies.get(cookie, ""))
+        return site.page(f"dashboard/{template}", form_token=token, **context)
 
     @blueprint.route("", methods=["GET", "POST"])
     def page() -> Response:
-        if "sign_out" in request.form:
+        if "sign_out" in request.form and signed_in():
+            sign_outs.sign_out(site.database, signer.loads(request.cookies[cookie]))
             return site.set_cookie(redirect_to("dashboard"), cookie, "", 0)
         return show(
             "page.html",
@@ -77,10 +85,11 @@ def routes(site: Site) -> Blueprint:
 
     @blueprint.get("/data")
     def data() -> Response:
-        with tempfile.TemporaryDirectory(dir=host.study.data) as folder:
-            copies.write_copy(site.database, path := Path(folder) / FILE, anonymous=True)
+        name = f"cotrial-download-{datetime.now(UTC):%Y-%m-%d-%H%M%S}.sqlite"
+        with drafting(host.study) as drafts:
+            copies.write_copy(site.database, path := drafts.folder / name, anonymous=True)
             content = io.BytesIO(path.read_bytes())
-        return send_file(content, "application/vnd.sqlite3", True, FILE)
+        return send_file(content, "application/vnd.sqlite3", True, name)
 
     @blueprint.get("/<any(trials, previews):which>.csv")
     def table(which: str) -> Response:
@@ -93,18 +102,28 @@ def routes(site: Site) -> Blueprint:
 
     @blueprint.post("/erase")
     def erase() -> Response:
-        pseudonym = erasure.find(
-            site.database, storable(request.form.get("participant", "")).strip()
-        )
-        participant = participants.by_pseudonym(site.database, pseudonym or "")
-        if participant and request.form.get("confirmed"):
-            erasure.erase(host.study, site.database, participant.pseudonym)
-            return redirect_to("dashboard")
-        return show("erase.html", found=participant)
+        name = storable(request.form.get("participant", "")).strip().lower()
+        pseudonym, problem = erasure.find(site.database, name), None
+        if pseudonym and request.form.get("confirmed"):
+            try:
+                erasing.erase(host.study, site.database, name := pseudonym)
+            except LostKey as error:
+                problem = error
+        erased = erasure.erasure_of(site.database, name)
+        return show("erase.html", found=pseudonym, erased=erased, problem=problem)
 
     @blueprint.get("/offer")
     def offer() -> Response:
         return Response(roster.offer().model_dump_json(), mimetype="application/json")
+
+    @blueprint.get("/visits")
+    def visits() -> list[dict[str, Any]]:
+        return [each.model_dump() for each in roster.visits()]
+
+    @blueprint.post("/unlisted")
+    def unlisted() -> dict[str, Any]:
+        roster.set_aside(_body(_PSEUDONYMS))
+        return {}
 
     @blueprint.post("/submissions")
     def submissions() -> list[dict[str, Any]]:

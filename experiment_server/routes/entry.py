@@ -1,128 +1,182 @@
-"""From the link to the agreement. Until then, only their cookies know anything of a visitor."""
+"""From the link to the agreement, and back to one's own page. Until they agree, nothing is stored
+of a visitor."""
 
-import re
-from typing import NamedTuple
+import secrets
+from datetime import UTC, datetime
 
-from flask import Blueprint, Response, abort, request
-from itsdangerous import BadData, URLSafeSerializer
+from babel.dates import format_timedelta
+from flask import Blueprint, Response, request
 
 from cotrial.experiment_server.prolific.links import LinkError, LinkReader
 from cotrial.experiment_server.routes import session
-from cotrial.experiment_server.routes.site import WITHDRAWN, Site, redirect_to
+from cotrial.experiment_server.routes.site import (
+    VIA_PROLIFIC,
+    Site,
+    address_of,
+    form_token,
+    is_phone,
+    link,
+    named_pseudonym,
+    new_token,
+    redirect_to,
+    require_form_token,
+)
+from cotrial.experiment_server.routes.tickets import Tickets
 from cotrial.experiment_server.secret import same
 from cotrial.experiment_server.store import erasure, participants
-from cotrial.experiment_server.store.participants import ProlificIds
+from cotrial.experiment_server.store.participants import Arrival, Participant, ProlificIds, Refusal
+from cotrial.experiment_server.texts import locale_of
 
-_PHONE = re.compile(r"Mobi|Android|iPhone|iPad|iPod")
-
-
-class _Entry(NamedTuple):
-    """How a visitor came, as it was checked on arrival. It outlasts a signed link's two minutes."""
-
-    preview: bool = False
-    ids: ProlificIds | None = None
+_SESSIONS_OFFERED = 5
+# The texts, and the completion code that leads back to Prolific.
+_REFUSALS = {
+    Refusal.FULL: ("closed", None),
+    Refusal.OTHER_SUBMISSION: ("taken_part", "no_consent"),
+    Refusal.ERASED_FINISHED: ("erased", "completed"),
+    Refusal.ERASED_UNFINISHED: ("erased", "no_consent"),
+}
 
 
 def routes(site: Site) -> Blueprint:
-    blueprint, host = Blueprint("entry", __name__), site.host
-    links, form = LinkReader(site.settings), host.experiment.form
-    signer, entry_cookie = URLSafeSerializer(site.secret.key("entry")), f"{site.cookie}-entry"
+    blueprint, host, database = Blueprint("entry", __name__), site.host, site.database
+    links, tickets, form = LinkReader(site.settings), Tickets(site.secret), host.experiment.form
+    locale = locale_of(site.settings.language)
 
-    def remembered() -> _Entry:
-        try:
-            token, preview, ids = signer.loads(request.cookies.get(entry_cookie, ""))
-        except BadData:
-            return _Entry()
-        current = token == site.token or withdrawn() is not None
-        return _Entry(preview, ids and ProlificIds(*ids)) if current else _Entry()
+    def ticket_for(arrival: Arrival, token: str) -> dict[str, str]:
+        return {"entry": tickets.sealed(arrival, token)} | (VIA_PROLIFIC if arrival.ids else {})
 
-    def withdrawn() -> str | None:
-        """The pseudonym that was withdrawn in this browser."""
-        value = request.cookies.get(site.cookie, "")
-        return value.removeprefix(WITHDRAWN) if value.startswith(WITHDRAWN) else None
-
-    def remember(token: str, entry: _Entry) -> Response:
+    def to_consent(arrival: Arrival, token: str) -> Response:
         """The redirect takes the ids out of the address bar."""
-        response = site.set_cookie(redirect_to(), site.cookie, token)
-        return site.set_cookie(response, entry_cookie, signer.dumps([token, *entry]))
+        return site.set_cookie(redirect_to(query=ticket_for(arrival, token)), site.cookie, token)
 
-    def refusal(entry: _Entry) -> Response | None:
-        if entry.preview:
+    def to_session(admitted: str | Refusal, ids: ProlificIds | None, token: str) -> Response:
+        if isinstance(admitted, Refusal):
+            return site.message(*_REFUSALS[admitted], status=409)
+        own = {"participant": admitted} | (VIA_PROLIFIC if ids else {})
+        return site.set_cookie(redirect_to(query=own), site.cookie, token)
+
+    def turned_away(arrival: Arrival) -> Response | None:
+        if arrival.preview:
             return None
         if not host.is_open:
-            return site.message("closed", status=503) if entry.ids else None
+            return site.message("closed", status=503) if arrival.ids else None
         prolific = site.settings.prolific
-        if not entry.ids and (prolific.required or prolific.signed_links):
-            return site.message("bad_link", status=400)
+        if not arrival.ids and (prolific.required or prolific.signed_links):
+            return site.message("bad_link", status=400, from_prolific=True)
         return None
 
-    def arrive_from_prolific() -> Response:
+    def arrive_from_prolific(token: str) -> Response:
         try:
             ids = links.ids(request.args)
-            if site.token and remembered().ids == ids:
-                return redirect_to()
+            if known := participants.submission_in_browser(database, token, ids):
+                return to_session(known.pseudonym, ids, token)
             site.limits.arrivals.spend(request.remote_addr)
             links.verify(request.args, ids)
         except LinkError as error:
-            return site.message(error.section, status=error.status)
-        token = site.new_token()  # Whoever had this browser before keeps their own session.
-        if participants.rejoin(site.database, token, ids) is False:
+            return site.message(error.section, status=error.status, from_prolific=True)
+        if (admitted := participants.rejoin(database, token, ids)) is None:
+            return to_consent(_arrival(ids=ids), token)
+        if isinstance(admitted, Refusal):
             site.limits.wrong_secrets.spend(request.remote_addr)
-            return site.message("taken_part", status=409)
-        return remember(token, _Entry(ids=ids))
+        return to_session(admitted, ids, token)
 
-    @blueprint.get("/")
-    def page() -> Response:
-        """One address shows whichever page the participant has reached."""
-        if "preview" in request.args:
-            if not same(request.args["preview"], site.secret.key("preview")):
-                site.limits.wrong_secrets.spend(request.remote_addr)
-                abort(403, "This preview link is out of date. The dashboard has the current one.")
-            return remember(site.new_token(), _Entry(preview=True))
-        if links.is_from_prolific(request.args):
-            return arrive_from_prolific()
-        visitor, entry = site.visitor(), remembered()
-        if (pseudonym := withdrawn()) is not None:
-            finished = entry.ids and erasure.left_after_finishing(site.database, entry.ids)
-            return site.withdrawn(pseudonym, bool(entry.ids), bool(finished))
-        phone = _PHONE.search(request.user_agent.string) is not None
-        # Someone who got a preview only because the study was not open yet starts afresh.
-        if visitor and (not visitor.preview or entry.preview or not host.is_open):
-            return session.current_page(site, visitor, phone)
-        if refused := refusal(entry):
+    def consent_page(arrival: Arrival, token: str) -> Response:
+        if refused := turned_away(arrival):
             return refused
-        code = "incompatible_device" if entry.ids else None
-        if phone:
+        code = "incompatible_device" if arrival.ids else None
+        if is_phone():
             return site.message("device", code)
-        # The token makes a double click on "agree" count once.
-        token = site.token if site.token and not visitor else site.new_token()
         response = site.page(
             "consent.html",
             form=form,
-            form_token=site.form_token(token),
-            preview=entry.preview or not host.is_open,
+            form_token=form_token(token),
+            link=lambda path: link(path, ticket_for(arrival, token)),
+            preview=arrival.preview or not host.is_open,
             code=code and host.codes[code],
         )
         return site.set_cookie(response, site.cookie, token)
 
+    def ticket_page() -> Response:
+        """Going back to it after the agreement leads on to the session."""
+        if (arrival := tickets.opened(request.args["entry"], site.token)) is None:
+            return unknown_ticket()
+        name = arrival.pseudonym
+        if participants.by_pseudonym(database, name) or erasure.erasure_of(database, name):
+            return to_session(name, arrival.ids, site.token)
+        return consent_page(arrival, site.token)
+
+    def unknown_ticket() -> Response:
+        return site.message("reopen" if site.token else "cookies", status=400)
+
+    def own_page() -> Response:
+        if visitor := site.visitor():
+            return session.current_page(site, visitor)
+        if erased := erasure.erasure_of(database, named_pseudonym()):
+            return site.erased(erased)
+        site.limits.wrong_secrets.spend(request.remote_addr)
+        return site.message("unknown", status=403, stranded=named_pseudonym())
+
+    def returning_page(earlier: list[Participant]) -> Response:
+        """The plain link does not say who opened it, so they are asked."""
+        now = datetime.now(UTC)
+        offered = [
+            {
+                "finished": each.completed or each.failed_check,
+                "address": link("", address_of(each)),
+                "age": format_timedelta(now - each.agreement.agreed_at, locale=locale),
+            }
+            for each in earlier[:_SESSIONS_OFFERED]
+        ]
+        return site.page("returning.html", sessions=offered)
+
+    @blueprint.get("/")
+    def page() -> Response:
+        token = site.token or new_token()
+        if "preview" in request.args:
+            if not same(request.args["preview"], site.secret.key("preview")):
+                site.limits.wrong_secrets.spend(request.remote_addr)
+                return site.message("old_preview", status=403)
+            return to_consent(_arrival(preview=True), token)
+        if links.is_from_prolific(request.args):
+            return arrive_from_prolific(token)
+        if "participant" in request.args:
+            return own_page()
+        if "entry" in request.args:
+            return ticket_page()
+        if "new" in request.args:
+            return to_consent(_arrival(), token)
+        # Someone who got a preview only because the study was not open yet starts afresh.
+        known = participants.all_in_browser(database, token)
+        if earlier := [each for each in known if not (each.preview and host.is_open)]:
+            return returning_page(earlier)
+        return consent_page(_arrival(), token)
+
     @blueprint.post("/consent")
     def consent() -> Response:
-        if not site.token:
-            return site.message("cookies", status=400)
-        site.require_form_token(site.token)
-        if site.visitor():  # An old copy of the form. Whoever has agreed leaves by withdrawing.
-            return redirect_to()
-        entry = remembered()
+        if (arrival := tickets.opened(request.args.get("entry", ""), site.token)) is None:
+            return unknown_ticket()
+        require_form_token(site.token)
+        name = arrival.pseudonym
+        # An old copy of the form. Whoever has agreed leaves by withdrawing.
+        if participants.by_pseudonym(database, name) or erasure.erasure_of(database, name):
+            return to_session(name, arrival.ids, site.token)
+        if arrival.ids and (known := participants.rejoin(database, site.token, arrival.ids)):
+            return to_session(known, arrival.ids, site.token)
         if request.form.get("choice") != "agree":
-            return site.message("declined", "no_consent" if entry.ids else None)
-        if refused := refusal(entry):
+            return site.message("declined", "no_consent" if arrival.ids else None)
+        if refused := turned_away(arrival):
             return refused
         # If the form changed after it was loaded, the participant is shown the new one instead.
-        if request.form.get("version") == form.version:
-            site.limits.arrivals.spend(request.remote_addr)
-            preview = entry.preview or not host.is_open
-            if not participants.enrol(site.database, site.token, host.terms, preview, entry.ids):
-                return site.message("taken_part" if entry.ids else "closed", status=409)
-        return redirect_to()
+        if request.form.get("version") != form.version:
+            return to_consent(arrival, site.token)
+        site.limits.arrivals.spend(request.remote_addr)
+        arrival = arrival._replace(preview=arrival.preview or not host.is_open)
+        admitted = participants.enrol(database, site.token, host.terms, arrival)
+        return to_session(admitted, arrival.ids, site.token)
 
     return blueprint
+
+
+def _arrival(preview: bool = False, ids: ProlificIds | None = None) -> Arrival:
+    """The pseudonym is drawn now, so that a double click on "agree" counts once."""
+    return Arrival(secrets.token_hex(6), preview, ids)

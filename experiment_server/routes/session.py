@@ -1,25 +1,31 @@
 """From the agreement to the completion code: the check, the trials, questions and debrief."""
 
-from typing import Any
+from typing import Any, NoReturn
 
 from flask import Blueprint, Response, abort, request
 from pydantic import BaseModel, Field
 
-from cotrial.experiment_server.experiment import Answer, storable
-from cotrial.experiment_server.routes.site import Site, redirect_to
-from cotrial.experiment_server.store import participants, trials
-from cotrial.experiment_server.store.participants import Participant, hashed
+from cotrial.experiment_server.experiment import Answer
+from cotrial.experiment_server.questions import MAX_REPLY_LENGTH, closing_replies
+from cotrial.experiment_server.routes.site import (
+    Site,
+    is_phone,
+    named_pseudonym,
+    page_owner,
+    redirect_to,
+)
+from cotrial.experiment_server.store import erasure, participants, told, trials
+from cotrial.experiment_server.store.participants import Participant, hashed, in_charge
 
 MAX_ANSWERS_PER_REQUEST = 100
-MAX_REPLY_LENGTH = 2000
 
 
 class _Delivery(BaseModel):
-    participant: str
+    participant: str = Field(pattern=r"^\w{1,64}$")
     answers: list[Answer] = Field(min_length=1, max_length=MAX_ANSWERS_PER_REQUEST)
 
 
-def current_page(site: Site, participant: Participant, phone: bool) -> Response:
+def current_page(site: Site, participant: Participant) -> Response:
     """No page has the completion code until every trial is stored."""
     host, linked = site.host, participant.prolific_id is not None
     own: dict[str, Any] = {"participant": participant, "preview": participant.preview}
@@ -27,82 +33,93 @@ def current_page(site: Site, participant: Participant, phone: bool) -> Response:
         return site.page("complete.html", code=host.codes["completed"] if linked else None, **own)
     if participant.failed_check:
         return site.message("failed_check", "failed_check" if linked else None, **own)
+    _record_wording(site, participant)
     if host.has_all_trials(participant):
         if site.settings.questions and not participant.questioned:
             return site.page("questions.html", limit=MAX_REPLY_LENGTH, **own)
         return site.page("debrief.html", **own)
-    if phone:
+    if is_phone():
         return site.message("device", "incompatible_device" if linked else None, **own)
     if not participant.check_passed:
         parts = host.experiment.parts(participant.condition)
         order = {check: n for n, part in enumerate(parts) for check in part.paradigm.checks()}
         checks = sorted(enumerate(host.experiment.checks), key=lambda pair: order.get(pair[1], 0))
         return site.page("check.html", parts=parts, checks=checks, **own)
-    return site.page("task.html", design=host.experiment.design, **own)
+    return site.page("task.html", **own)
+
+
+def _record_wording(site: Site, participant: Participant) -> None:
+    experiment = site.host.experiment
+    if not participant.wording_version.endswith(experiment.wording_version):
+        told.add_wording(site.database, participant.pseudonym, experiment.wording)
 
 
 def routes(site: Site) -> Blueprint:
     blueprint, host, database = Blueprint("session", __name__), site.host, site.database
     experiment = host.experiment
 
+    def refuse(pseudonym: str) -> NoReturn:
+        if erasure.erasure_of(database, pseudonym):
+            abort(410, "This participant's data have been erased.")
+        abort(403, "This browser has not started that session.")
+
     @blueprint.post("/check")
     def check() -> Response:
-        participant = site.enrolled()
         given = [request.form.get(f"check-{n}") for n in range(len(experiment.checks))]
         attempt = request.form.get("attempt", type=int)
-        # A question that was left open is no wrong answer.
-        if None not in given and attempt == participant.check_failures:
+        # A question that was left open, or has changed since, is no wrong answer.
+        answered = None not in given and request.form.get("wording") == experiment.wording_version
+        participant = site.sender_of_form()
+        if participant and answered and attempt == participant.check_failures:
             right = [str(each.options.index(each.answer)) for each in experiment.checks]
             participants.record_check(database, participant, attempt, given == right)
-        return redirect_to()
+        return redirect_to(query=page_owner())
 
     @blueprint.get("/api/session")
     def session() -> dict[str, Any]:
         participant = site.visitor()
         if not (participant and participant.check_passed):
-            abort(403, "This browser has not started the study.")
+            refuse(named_pseudonym())
         participants.take_over(database, participant, site.token)
+        _record_wording(site, participant)
         answered = trials.answered(database, participant.pseudonym)
         remaining = experiment.remaining(participant.condition, answered)
         return {"participant": participant.pseudonym, **remaining}
 
     @blueprint.post("/api/answers")
     def answers() -> dict[str, Any]:
-        sender = host.writer.sender(token_hash := hashed(site.token))
-        if not (sender and sender.check_passed):
+        if not (token := site.token):
             abort(403, "This browser has not started the study.")
-        site.limits.requests.spend(sender.pseudonym)
         try:
             delivery = _Delivery.model_validate_json(request.get_data())
             # Another site cannot know the pseudonym, so it also serves as the form's token.
-            if delivery.participant != sender.pseudonym:
-                abort(403, "These answers belong to another session.")
+            pseudonym, token_hash = delivery.participant, hashed(token)
+            sender = host.writer.sender(token_hash, pseudonym)
+            if not (sender and sender.check_passed):
+                refuse(pseudonym)
+            site.limits.requests.spend(pseudonym)
             rows = [experiment.row(sender.condition, answer) for answer in delivery.answers]
         except ValueError as error:
             abort(400, str(error))
-        host.writer.save(sender.pseudonym, rows)
+        host.writer.save(pseudonym, rows)
         stored = [answer.sequence for answer in delivery.answers]
-        return {"stored": stored, "elsewhere": sender.token_hash != token_hash}
+        elsewhere = sender.token_hash != in_charge(token_hash, pseudonym)
+        return {"stored": stored, "elsewhere": elsewhere}
 
     @blueprint.post("/questions")
     def questions() -> Response:
-        if host.has_all_trials(participant := site.enrolled()):
-            given = {}
-            for question in site.settings.questions:
-                reply = (
-                    request.form.get(f"question-{question.id}", "").replace("\r\n", "\n").strip()
-                )
-                if len(reply) > MAX_REPLY_LENGTH:
-                    abort(400, f"An answer can have up to {MAX_REPLY_LENGTH} characters.")
-                if reply and (reply in question.options or not question.options):
-                    given[f"question_{question.id}"] = storable(reply)
+        if (participant := site.sender_of_form()) and host.has_all_trials(participant):
+            try:
+                given = closing_replies(host, request.form.get("wording", ""), request.form)
+            except ValueError as error:
+                abort(400, str(error))
             participants.record_questions(database, participant, given)
-        return redirect_to()
+        return redirect_to(query=page_owner())
 
     @blueprint.post("/complete")
     def complete() -> Response:
-        if host.has_all_trials(participant := site.enrolled()):
+        if (participant := site.sender_of_form()) and host.has_all_trials(participant):
             participants.complete(database, participant)
-        return redirect_to()
+        return redirect_to(query=page_owner())
 
     return blueprint

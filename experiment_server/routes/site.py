@@ -1,8 +1,14 @@
-"""What the routes share: cookies, form tokens, and the frame of a page."""
+"""What the routes share: whom a request is for, form tokens, and the frame of a page.
 
+The cookie says only which browser this is, and people can share one. So every page, link and form
+names its participant in its address, and acts for them if the browser is one of theirs.
+"""
+
+import re
 import secrets
+from collections.abc import Mapping
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 from flask import Response, abort, make_response, render_template, request
 
@@ -10,49 +16,40 @@ from cotrial.experiment_server.host import Host
 from cotrial.experiment_server.limits import Limits
 from cotrial.experiment_server.secret import Secret, same
 from cotrial.experiment_server.store import participants
-from cotrial.experiment_server.store.participants import Participant
-from cotrial.experiment_server.texts import Texts
+from cotrial.experiment_server.store.erasure import Erasure
+from cotrial.experiment_server.store.participants import Participant, hashed
 
 COOKIE_SECONDS = 30 * 24 * 3600
-WITHDRAWN = "withdrawn-"  # With the pseudonym, in the place of a token.
+# In an address, so that even a page that the database fails can lead back to Prolific.
+VIA_PROLIFIC = {"via": "prolific"}
 _MIN_TOKEN_LENGTH = 32
+_PHONE = re.compile(r"Mobi|Android|iPhone|iPad|iPod")
 
 
 class Site:
     def __init__(self, host: Host) -> None:
         self.host, self.database, self.settings = host, host.database, host.settings
         self.secret = Secret(host.study.data)
-        self.texts = Texts(host.study.folder, self.settings.contact)
         self.limits = Limits(max(map(host.trial_count, range(len(host.experiment.conditions)))))
         # Browsers share cookies between the ports of a host, so each design has a name of its own.
         self.cookie = f"cotrial-{host.experiment.design}"
 
     @property
     def token(self) -> str:
+        """The browser's."""
         token = request.cookies.get(self.cookie, "")
         return token if len(token) >= _MIN_TOKEN_LENGTH else ""
 
-    @staticmethod
-    def new_token() -> str:
-        return secrets.token_urlsafe(32)
-
     def visitor(self) -> Participant | None:
-        if participant := participants.by_token(self.database, self.token):
+        """The participant whom the address names, if this browser may act for them."""
+        if participant := participants.in_browser(self.database, self.token, named_pseudonym()):
             self.limits.requests.spend(participant.pseudonym)
         return participant
 
-    def enrolled(self) -> Participant:
-        """The participant who sent a form from one of our pages."""
-        participant = self.visitor() or abort(403, "This browser has not agreed to take part.")
-        self.require_form_token(self.token)
+    def sender_of_form(self) -> Participant | None:
+        if participant := self.visitor():
+            require_form_token(self.token)
         return participant
-
-    def form_token(self, cookie: str) -> str:
-        return self.secret.key("form", cookie)
-
-    def require_form_token(self, cookie: str) -> None:
-        if not same(request.form.get("form_token"), self.form_token(cookie)):
-            abort(403, "This form is out of date. Please go back to the study, and try again.")
 
     def withdrawal_code(self, pseudonym: str) -> str:
         """The pseudonym is published with the data, so it is not enough."""
@@ -73,12 +70,18 @@ class Site:
         return response
 
     def page(self, template: str, **context: Any) -> Response:
+        experiment, participant = self.host.experiment, context.get("participant")
+        owner = address_of(participant) if participant else page_owner()
         shared = {
             "settings": self.settings,
-            "texts": self.texts,
-            "t": self.texts.line,
+            "texts": experiment.texts,
+            "t": experiment.texts.line,
+            "design": experiment.design,
+            "wording_version": experiment.wording_version,
             "root": root(),
-            "form_token": self.form_token(self.token),
+            "link": lambda path="": link(path, owner),
+            "from_prolific": "via" in owner,
+            "form_token": form_token(self.token),
             "participant": None,
         }
         return make_response(render_template(template, **shared | context))
@@ -92,14 +95,54 @@ class Site:
         response.status_code = status
         return response
 
-    def withdrawn(self, pseudonym: str, from_prolific: bool, finished: bool) -> Response:
-        earned = "completed" if finished else "no_consent"
-        return self.message("withdrawn", earned if from_prolific else None, erased=pseudonym)
+    def erased(self, erasure: Erasure) -> Response:
+        section = "withdrawn" if erasure.withdrew else "erased"
+        return self.message(section, erasure.code_name, erased=erasure.pseudonym)
+
+
+def new_token() -> str:
+    return secrets.token_urlsafe(32)
+
+
+def form_token(cookie: str) -> str:
+    """Another site cannot read the cookie. A change of the secret leaves open forms good."""
+    return hashed(f"form {cookie}")
+
+
+def require_form_token(cookie: str) -> None:
+    if not same(request.form.get("form_token"), form_token(cookie)):
+        abort(403, "This form is out of date. Load its page again.")
+
+
+def is_phone() -> bool:
+    return _PHONE.search(request.user_agent.string) is not None
+
+
+def named_pseudonym() -> str:
+    name = request.args.get("participant", "")
+    return name if name.isalnum() else ""
+
+
+def address_of(participant: Participant) -> dict[str, str]:
+    return {"participant": participant.pseudonym} | (
+        VIA_PROLIFIC if participant.prolific_id else {}
+    )
+
+
+def page_owner() -> dict[str, str]:
+    """The part of the request's address that says whose page it is."""
+    owner = {name: request.args[name] for name in ("participant", "entry") if name in request.args}
+    from_prolific = any(name.lower() in ("via", "prolific_pid") for name in request.args)
+    return owner | (VIA_PROLIFIC if from_prolific else {})
 
 
 def root() -> str:
     return "../" * (request.path.count("/") - 1) or "./"
 
 
-def redirect_to(path: str = "") -> Response:
-    return Response(status=303, headers={"Location": root() + path})
+def link(path: str, query: Mapping[str, str] | None) -> str:
+    return root() + path + (f"?{urlencode(query)}" if query else "")
+
+
+def redirect_to(path: str = "", query: Mapping[str, str] | None = None) -> Response:
+    return Response(status=303, headers={"Location": link(path, query)})

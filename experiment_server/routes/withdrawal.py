@@ -1,60 +1,70 @@
-"""A participant's copy of the form, and their way out: in their browser, or later by its code."""
+"""A participant's copy of the form, and their way out: from their page, or later by its code."""
 
-from flask import Blueprint, Response, abort, request
+import logging
 
-from cotrial.experiment_server.routes.site import WITHDRAWN, Site, redirect_to
+from flask import Blueprint, Response, request
+
+from cotrial.experiment_server import erasing
+from cotrial.experiment_server.import_key import LostKey
+from cotrial.experiment_server.routes.site import Site, page_owner, redirect_to
 from cotrial.experiment_server.secret import same
-from cotrial.experiment_server.store import erasure, participants
+from cotrial.experiment_server.store import erasure, participants, told
 
 
 def routes(site: Site) -> Blueprint:
-    blueprint, host = Blueprint("withdrawal", __name__), site.host
+    blueprint, host, database = Blueprint("withdrawal", __name__), site.host, site.database
 
     @blueprint.get("/consent-copy")
     def consent_copy() -> Response:
-        participant = site.visitor() or abort(403, "This browser has not agreed to take part.")
+        if (participant := site.visitor()) is None:
+            return redirect_to(query=page_owner())
+        code = site.withdrawal_code(participant.pseudonym)
+        participants.record_withdrawal_code(database, participant, code)
         response = site.page(
             "consent-copy.html",
-            form=participants.agreed_form(site.database, participant),
+            form=told.consent_form(database, participant.agreement.version),
             agreement=participant.agreement,
             address=f"{site.address()}withdraw",
-            code=site.withdrawal_code(participant.pseudonym),
+            code=code,
         )
         response.headers["Content-Disposition"] = "attachment; filename=consent-form.html"
         return response
 
     @blueprint.get("/withdraw")
     def ask() -> Response:
-        """The address in the consent copy asks for the code: the browser may be shared."""
-        visitor = site.visitor() if "own" in request.args else None
+        """The address in the consent copy names nobody, and so asks for the code."""
+        visitor = site.visitor()
+        if "participant" in request.args and not visitor:
+            return redirect_to(query=page_owner())
         return site.page("withdraw.html", visitor=visitor, wrong=False)
 
-    def erase(participant: participants.Participant) -> None:
+    def erase(pseudonym: str) -> None:
         site.limits.withdrawals.spend(request.remote_addr)
-        erasure.erase(host.study, site.database, participant.pseudonym)
+        try:
+            erasing.erase(host.study, database, pseudonym, withdrew=True)
+        except LostKey as error:
+            message = "%s withdrew, and is erased but for anything that was imported. %s"
+            logging.getLogger("cotrial").error(message, pseudonym, error)
 
     def by_code() -> Response:
         code = "".join(request.form["code"].lower().split())
         pseudonym = code.partition("-")[0]
-        valid = same(code, site.withdrawal_code(pseudonym))
-        if not (participant := valid and participants.by_pseudonym(site.database, pseudonym)):
-            site.limits.wrong_secrets.spend(request.remote_addr)
-            return site.page("withdraw.html", visitor=None, wrong=True)
-        finished = host.has_all_trials(participant)
-        erase(participant)
-        return site.withdrawn(pseudonym, bool(participant.prolific_id), finished)
+        if same(code, site.withdrawal_code(pseudonym)) or participants.gave_out_withdrawal_code(
+            database, code
+        ):
+            erase(pseudonym)
+        if pseudonym.isalnum() and erasure.erasure_of(database, pseudonym):
+            return redirect_to(query={"participant": pseudonym})
+        site.limits.wrong_secrets.spend(request.remote_addr)
+        return site.page("withdraw.html", visitor=None, wrong=True)
 
     @blueprint.post("/withdraw")
     def withdraw() -> Response:
-        """A second click finds the participant gone, and perhaps the token too."""
+        """A second click finds the participant gone, and their page says so."""
         if "code" in request.form:
             return by_code()
-        if not site.token:
-            return redirect_to()
-        site.require_form_token(site.token)
-        if participant := site.visitor():
-            erase(participant)
-        pseudonym = request.form.get("participant", "")[:12]
-        return site.set_cookie(redirect_to(), site.cookie, WITHDRAWN + pseudonym)
+        if participant := site.sender_of_form():
+            erase(participant.pseudonym)
+        return redirect_to(query=page_owner())
 
     return blueprint

@@ -2,12 +2,18 @@
 
 const REFRESH_MS = 15_000;
 
-const secret = document.getElementById("secret");
-if (secret && location.hash.length > 1) {
-  secret.value = decodeURIComponent(location.hash.slice(1));
+function takeSecret() {
+  const given = location.hash.slice(1);
+  if (!given) return;
   history.replaceState(null, "", location.pathname);
+  const secret = document.getElementById("secret");
+  if (!secret) return; // Signed in already.
+  secret.value = decodeURIComponent(given);
   secret.form.submit();
 }
+
+takeSecret();
+addEventListener("hashchange", takeSecret);
 
 async function refresh() {
   const live = document.getElementById("live");

@@ -3,15 +3,16 @@
 import { attention } from "./attention.js";
 import { Outbox } from "./outbox.js";
 import { ChoicePlugin, ScreenPlugin, TextPlugin } from "./plugins.js";
-import { show } from "./screen.js";
-import { keyOf, withStorage } from "./storage.js";
+import { offerFile } from "./rescue.js";
+import { keep, kept, keyOf, withStorage } from "./storage.js";
+import { show } from "./templates.js";
 
 const BLANK = "___";
 const PRACTICE = 0;
 const PATIENCE_MS = 12_000;
 const stage = document.getElementById("stage");
 const hint = document.getElementById("hint");
-const { participant, design } = stage.dataset;
+const { participant } = stage.dataset;
 const outbox = new Outbox(participant, (reason) => stop(reason));
 let stopped = false;
 
@@ -35,6 +36,10 @@ function showHint(task) {
 /** Instructions before a task, and a pause before each of its later episodes. */
 function screensBefore(trial, previous, session, resumed) {
   const task = session.tasks[trial.task];
+  const practiceDone = screen("practice-done", {
+    feedback: task.kind === "choice",
+    breaks: task.episodes > 1,
+  });
   if (trial.task !== previous?.task) {
     const fields = {
       number: task.number,
@@ -43,13 +48,11 @@ function screensBefore(trial, previous, session, resumed) {
       practice: trial.episode === PRACTICE,
       resumed,
     };
-    return [{ ...screen("instructions", fields), on_start: () => showHint(task) }];
+    const instructions = { ...screen("instructions", fields), on_start: () => showHint(task) };
+    return trial.after_practice ? [instructions, practiceDone] : [instructions];
   }
   if (trial.episode === previous.episode) return [];
-  if (previous.episode === PRACTICE) {
-    const fields = { feedback: task.kind === "choice", breaks: task.episodes > 1 };
-    return [screen("practice-done", fields)];
-  }
+  if (previous.episode === PRACTICE) return [practiceDone];
   return [screen("break", { done: previous.episode, count: task.episodes })];
 }
 
@@ -72,7 +75,7 @@ function screensOf(trial, session, begin, on_finish) {
   const task = tasks[trial.task];
   function before_onset() {
     if (stopped) return;
-    if (task.kind === "text") withStorage((s) => s.setItem(OWED, JSON.stringify({ text, answer })));
+    if (task.kind === "text") keep(OWED, { text, answer });
     begin();
   }
   const timed = { text, fixation_ms: timing.fixation_ms, before_onset, on_finish };
@@ -91,10 +94,11 @@ async function run() {
   const tabs = new BroadcastChannel(participant);
   tabs.onmessage = () => stop("elsewhere");
   tabs.postMessage("opened");
-  const reply = await fetch("api/session");
+  const reply = await fetch(`api/session?${new URLSearchParams({ participant })}`);
+  if (reply.status === 410) return stop("erased");
   if (!reply.ok) throw new Error(`The session was refused with status ${reply.status}.`);
   const session = await reply.json();
-  if (stopped || session.participant !== participant) return stop("elsewhere");
+  if (stopped) return;
   outbox.restore(session.trials.map((trial) => trial.sequence));
   const jsPsych = initJsPsych({
     display_element: stage,
@@ -104,6 +108,7 @@ async function run() {
   });
   const trials = session.trials.filter((trial) => !outbox.has(trial.sequence));
   let answered = session.total - trials.length;
+  const owed = kept(OWED);
 
   const timeline = trials.flatMap((trial, index) => {
     const { sequence } = trial;
@@ -114,13 +119,13 @@ async function run() {
       jsPsych.progressBar.progress = ++answered / session.total;
     }
     return [
-      ...screensBefore(trial, trials[index - 1], session, resumed),
+      ...screensBefore(trial, trials[index - 1], session, resumed && !owed),
       ...screensOf(trial, session, () => outbox.begin(sequence, resumed), record),
     ];
   });
-  const owed = withStorage((storage) => JSON.parse(storage.getItem(OWED)));
   if (timeline.length) {
-    if (owed) timeline.splice(1, 0, endingScreen(owed, session)); // After the instructions.
+    // It belongs to the last trial, so it comes before anything of the next task.
+    if (owed) timeline.unshift(screen("welcome", {}), endingScreen(owed, session));
     function on_timeline_start() {
       stage.querySelector("#jspsych-progressbar-container span").textContent = stage.dataset.progress;
       jsPsych.progressBar.progress = answered / session.total;
@@ -129,31 +134,25 @@ async function run() {
   }
   if (stopped) return;
   stop("saving");
-  setTimeout(offerFile, PATIENCE_MS);
+  setTimeout(offerAnswers, PATIENCE_MS);
   await outbox.flush();
   location.reload(); // The server moves on only if it holds every trial.
 }
 
 /** With its display off the page, jsPsych takes no further answer. */
 function stop(template) {
+  if (template === "erased") return location.reload(); // That page says so.
   if (stopped) return;
   stopped = true;
   attention.release();
   outbox.abandon();
   hint.replaceChildren();
   show(stage, template);
-  if (template === "failed") offerFile();
+  if (template === "failed") offerAnswers();
 }
 
-/** For `cotrial import`. */
-function offerFile() {
-  const answers = outbox.all();
-  if (!answers.length) return;
-  const file = { format: "cotrial-answers", format_version: 1, design, participant, answers };
-  show(stage.querySelector(".offer"), "file");
-  const blob = new Blob([JSON.stringify(file)], { type: "application/json" });
-  const link = { href: URL.createObjectURL(blob), download: `answers-${participant}.json` };
-  Object.assign(stage.querySelector(".offer a"), link);
+function offerAnswers() {
+  offerFile(stage.querySelector(".offer"), { answers: outbox.all() }, outbox.isKept());
 }
 
 addEventListener("pageshow", (event) => event.persisted && location.reload());

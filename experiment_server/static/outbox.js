@@ -1,6 +1,6 @@
 // Every answer stays in localStorage until the study is over, and is sent until the server has it.
 
-import { keyOf, keysOf, withStorage } from "./storage.js";
+import { keep, keyOf, storedAnswers } from "./storage.js";
 
 const ANSWERS_PER_REQUEST = 100;
 const REQUEST_TIMEOUT_MS = 30_000;
@@ -11,6 +11,7 @@ export class Outbox {
   #onStop;
   #answers = new Map(); // By sequence number.
   #waiting = new Set();
+  #unkept = new Set(); // Those that localStorage did not take.
   #onScreen = null;
   #sending = null;
   #quiet = Promise.resolve();
@@ -20,24 +21,28 @@ export class Outbox {
   constructor(participant, onStop) {
     this.#participant = participant;
     this.#onStop = onStop;
+    for (const answer of storedAnswers(participant)) this.#answers.set(answer.sequence, answer);
+    addEventListener("beforeunload", (event) => this.isKept() || event.preventDefault());
     addEventListener("pagehide", () => {
       this.abandon();
       if (this.#waiting.size) this.#request(this.#batch(), true).catch(() => {});
     });
   }
 
-  /** Take up what earlier visits left, and send again whatever of it the server lacks. */
+  /** Send again whatever earlier visits left that the server lacks. */
   restore(missing) {
-    for (const key of keysOf(this.#participant)) {
-      const answer = withStorage((storage) => JSON.parse(storage.getItem(key)));
-      if (Number.isInteger(answer?.sequence)) this.#answers.set(answer.sequence, answer);
-    }
+    for (const answer of storedAnswers(this.#participant)) this.#answers.set(answer.sequence, answer);
     for (const sequence of missing) if (this.has(sequence)) this.#waiting.add(sequence);
     this.flush();
   }
 
   has(sequence) {
     return this.#answers.has(sequence);
+  }
+
+  /** Whether every answer that the server has not taken would outlast this page. */
+  isKept() {
+    return ![...this.#waiting].some((sequence) => this.#unkept.has(sequence));
   }
 
   all() {
@@ -89,6 +94,10 @@ export class Outbox {
     try {
       const reply = await this.#request(answers, false);
       await this.#quiet;
+      if (reply.status === 410) {
+        this.#waiting.clear();
+        this.#onStop("erased");
+      }
       if (reply.status === 400 || reply.status === 403) this.#onStop("failed");
       const { stored, elsewhere } = reply.ok ? await reply.json() : {};
       if (elsewhere) this.#onStop("elsewhere");
@@ -114,7 +123,7 @@ export class Outbox {
   }
 
   #store(answer) {
-    const key = keyOf(this.#participant, answer.sequence);
-    withStorage((storage) => storage.setItem(key, JSON.stringify(answer)));
+    if (keep(keyOf(this.#participant, answer.sequence), answer)) this.#unkept.delete(answer.sequence);
+    else this.#unkept.add(answer.sequence);
   }
 }

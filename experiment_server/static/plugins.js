@@ -4,7 +4,8 @@
 // is the frame that paints the text, and the response is the time stamp of the key event itself.
 
 import { attention } from "./attention.js";
-import { countDroppedFrames, paint, show, stay } from "./screen.js";
+import { countDroppedFrames, paint, stay } from "./screen.js";
+import { show } from "./templates.js";
 
 const { ParameterType } = jsPsychModule;
 const TEXT = { type: ParameterType.STRING };
@@ -118,7 +119,8 @@ export class ScreenPlugin {
     const onset = await paint(() => show(display, template, fields));
     if (duration_ms !== null) return stay(onset, duration_ms);
     const button = display.querySelector("button");
-    button.focus();
+    button.focus({ preventScroll: true }); // Long instructions open at their start.
+    scrollTo(0, 0);
     // An Enter that is still held from the last answer must not skip this screen.
     button.addEventListener("keydown", (event) => event.repeat && event.preventDefault());
     await new Promise((resolve) => button.addEventListener("click", resolve));

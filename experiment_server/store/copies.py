@@ -1,60 +1,100 @@
-"""Copies of a running database: whole, as a backup, or without ids, for analysis."""
+"""Copies of a running database: whole, as a backup, or without ids, as a download for analysis."""
 
-import secrets
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 from sqlalchemy import Connection, DateTime, Table, delete, func, insert, select
 
 from cotrial.errors import CotrialError
 from cotrial.experiment_server.store.database import Database, in_utc
-from cotrial.experiment_server.store.generated import ANONYMOUS
+from cotrial.experiment_server.store.generated import ANONYMOUS, IDENTITY, TAKEN_AT
 from cotrial.experiment_server.store.schema import (
     browsers,
     departures,
+    details,
+    erasures,
     generated,
     metadata,
     participants,
     prolific_ids,
+    sign_outs,
+    trials,
+    withdrawal_codes,
 )
 
-_PRIVATE = (browsers, prolific_ids, departures, generated)
+_PRIVATE = (browsers, prolific_ids, departures, withdrawal_codes, sign_outs)
+_KEPT_BY_TARGET = (erasures, departures, sign_outs)  # No backup undoes these.
 _ROWS_AT_ONCE = 5000
 
 
 def write_copy(database: Database, path: Path, anonymous: bool = False) -> int:
-    """As one SQLite file, which appears only when it is whole. Gives the number of participants."""
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
-    try:
-        with Database(draft) as target:
-            count = copy(database, target, anonymous)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    return count
+    """To a new SQLite file. Gives the number of participants."""
+    path.touch(mode=0o600, exist_ok=False)
+    with Database.in_file(path) as target:
+        target.migrate()
+        return copy(database, target, anonymous)
+
+
+def is_download(path: Path) -> bool:
+    """A download is whole in itself, so a log that lies beside it belongs to another file."""
+    address = f"{path.resolve().as_uri()}?immutable=1"
+    with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(address, uri=True)) as file:
+        return bool(file.execute("SELECT 1 FROM generated WHERE name = ?", [ANONYMOUS]).fetchall())
+    return False
+
+
+@contextmanager
+def opened_copy(path: Path) -> Iterator[Database]:
+    """A backup or a download, in memory. The file stays as it is."""
+    with Database.copy_of(path, with_log=not is_download(path)) as database:
+        if not database.has_table(participants.name):
+            raise CotrialError(f"{path} is not a database of cotrial's.")
+        database.migrate()
+        yield database
 
 
 def copy(source: Database, target: Database, anonymous: bool = False) -> int:
-    with source.reading() as reader, target.deciding() as writer:
-        if writer.scalar(select(func.count()).select_from(participants)):
+    """Into a database without participants. Gives their number."""
+    with source.reading() as reader, target.explaining(), target.deciding() as writer:
+        if _count_people(writer):
             raise CotrialError(f"{target.name} has participants already, and is left as it is.")
+        for table in reversed(metadata.sorted_tables):
+            if table not in _KEPT_BY_TARGET:
+                writer.execute(delete(table))
         for table in metadata.sorted_tables:
-            writer.execute(delete(table))
             if not (anonymous and table in _PRIVATE):
-                _copy_table(reader, writer, table, anonymous)
+                for rows in _rows(reader, table, anonymous):
+                    writer.execute(target.insert_if_new(table), rows)
         if anonymous:
-            writer.execute(insert(generated), {"name": ANONYMOUS, "value": "yes"})
-        return writer.scalar(select(func.count()).where(~participants.c.preview)) or 0
+            marks = {ANONYMOUS: "yes", TAKEN_AT: datetime.now(UTC).isoformat()}
+            writer.execute(insert(generated), [{"name": n, "value": v} for n, v in marks.items()])
+        return _count_people(writer)
 
 
-def _copy_table(reader: Connection, writer: Connection, table: Table, anonymous: bool) -> None:
+def count_people(database: Database) -> int:
+    with database.connected() as connection:
+        return _count_people(connection)
+
+
+def _count_people(connection: Connection) -> int:
+    return connection.scalar(select(func.count()).where(~participants.c.preview)) or 0
+
+
+def _rows(reader: Connection, table: Table, anonymous: bool) -> Iterator[list[dict[str, object]]]:
+    """A download names the previews, without their answers: one may have passed for a person."""
     query = select(table)
-    if anonymous and "pseudonym" in table.c:
+    if anonymous and table in (trials, details):
         previews = select(participants.c.pseudonym).where(participants.c.preview)
-        query = query.where(table.c.pseudonym.not_in(previews.correlate(None)))
+        query = query.where(table.c.pseudonym.not_in(previews))
+    if anonymous and table is generated:
+        query = query.filter_by(name=IDENTITY)
     times = [column.name for column in table.c if isinstance(column.type, DateTime)]
     found = reader.execute(query.execution_options(yield_per=_ROWS_AT_ONCE)).mappings()
     for chunk in found.partitions():
         rows = [{**row, **{t: row[t] and in_utc(row[t]) for t in times}} for row in chunk]
         if anonymous and table is participants:
             rows = [row | {"token_hash": row["pseudonym"]} for row in rows]
-        writer.execute(insert(table), rows)
+        yield rows

@@ -19,16 +19,21 @@ from cotrial.experiment_server.store.schema import (
 from cotrial.responses import BROWSER_FLAGS, Row
 
 FLAGS = ("resumed", "unanswered", *BROWSER_FLAGS)
+NO_SUBMISSION, PAID_BY_BONUS = "NO SUBMISSION", "PAID BY BONUS"  # Beside Prolific's own statuses.
+PAID = ("APPROVED", "PARTIALLY APPROVED", PAID_BY_BONUS)
 DEMOGRAPHIC = "prolific_"  # Starts the name of such a detail.
 
 
 @dataclass(frozen=True)
 class Standing:
     pseudonym: str
+    arrival: int
     condition: int
     preview: bool
+    design: str
     failed_check: bool
     consent_version: str
+    wording_version: str
     agreed_at: datetime
     seen_at: datetime
     completed_at: datetime | None
@@ -48,6 +53,7 @@ class Standing:
             "agent": self.pseudonym,
             "condition": self.condition,
             "consent_version": self.consent_version,
+            "wording_version": self.wording_version,
             "failed_check": int(self.failed_check),
             "completed": int(self.completed_at is not None),
             "trials": self.trials,
@@ -80,10 +86,13 @@ def standings(database: Database) -> list[Standing]:
     return [
         Standing(
             pseudonym=row.pseudonym,
+            arrival=row.arrival,
             condition=row.condition,
             preview=row.preview,
+            design=row.design,
             failed_check=row.check_failures >= CHECK_TRIES,
             consent_version=row.consent_version,
+            wording_version=row.wording_version,
             agreed_at=in_utc(row.agreed_at),
             seen_at=in_utc(row.seen_at or row.agreed_at),
             completed_at=row.completed_at and in_utc(row.completed_at),
@@ -118,10 +127,18 @@ def departed(database: Database) -> dict[str, Any]:
 
 
 def record_statuses(database: Database, statuses: Mapping[str, str]) -> None:
-    own = update(prolific_ids).where(prolific_ids.c.pseudonym == bindparam("own"))
-    if rows := [{"own": pseudonym, "status": status} for pseudonym, status in statuses.items()]:
-        with database.deciding() as connection:
-            connection.execute(own, rows)
+    """A session without a submission counts as a preview, until Prolific does list one."""
+    rows = [
+        {"own": pseudonym, "new_status": status, "unlisted": status == NO_SUBMISSION}
+        for pseudonym, status in statuses.items()
+    ]
+    if not rows:
+        return
+    ids = update(prolific_ids).where(prolific_ids.c.pseudonym == bindparam("own"))
+    sessions = update(participants).where(participants.c.pseudonym == bindparam("own"))
+    with database.deciding() as connection:
+        connection.execute(ids.values(status=bindparam("new_status")), rows)
+        connection.execute(sessions.values(preview=bindparam("unlisted")), rows)
 
 
 def replace_demographics(database: Database, people: Mapping[str, Mapping[str, str]]) -> None:

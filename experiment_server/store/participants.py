@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
@@ -28,10 +29,13 @@ from cotrial.experiment_server.store.schema import (
     consent_forms,
     departures,
     details,
+    erasures,
     participants,
     prolific_ids,
     trials,
+    withdrawal_codes,
 )
+from cotrial.experiment_server.store.told import keep_wording
 
 CHECK_TRIES = 2
 MAX_PARTICIPANTS = 50_000
@@ -39,14 +43,30 @@ LEFT_ON_PROLIFIC = ("RETURNED", "TIMED-OUT", "REJECTED", "SCREENED OUT")
 
 _P = participants.c
 _WITH_ID = select(participants, prolific_ids.c.participant_id).outerjoin(prolific_ids)
-_BY_PSEUDONYM = _WITH_ID.where(_P.pseudonym == bindparam("key"))
-_BY_TOKEN = _WITH_ID.join(browsers).where(browsers.c.token_hash == bindparam("key"))
+_BY_PSEUDONYM = _WITH_ID.where(_P.pseudonym == bindparam("pseudonym"))
+_IN_BROWSER = _WITH_ID.join(browsers).where(browsers.c.token_hash == bindparam("token_hash"))
+_NAMED_IN_BROWSER = _IN_BROWSER.where(_P.pseudonym == bindparam("pseudonym"))
 
 
 class ProlificIds(NamedTuple):
     participant_id: str
     study_id: str
     submission_id: str
+
+
+class Arrival(NamedTuple):
+    """Someone who has not agreed yet."""
+
+    pseudonym: str  # The one that they will get.
+    preview: bool
+    ids: ProlificIds | None
+
+
+class Refusal(Enum):
+    FULL = auto()
+    OTHER_SUBMISSION = auto()
+    ERASED_FINISHED = auto()
+    ERASED_UNFINISHED = auto()
 
 
 @dataclass(frozen=True)
@@ -59,6 +79,7 @@ class Participant:
     questioned: bool
     completed: bool
     agreement: Agreement
+    wording_version: str
     prolific_id: str | None
 
     @property
@@ -71,11 +92,13 @@ class Enrolment:
     """What all who agree have in common."""
 
     form: ConsentForm
+    wording: Mapping[str, Any]
     design: str
     has_check: bool
     idle: timedelta
     min_accuracy: float
     assign: Callable[[Mapping[int, int]], int]  # From the places taken in each condition.
+    trial_count: Callable[[int], int]  # Of a condition.
 
 
 def hashed(token: str) -> str:
@@ -83,62 +106,92 @@ def hashed(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()
 
 
-def by_token(database: Database, token: str) -> Participant | None:
-    return _found(database, _BY_TOKEN, hashed(token))
+def in_charge(token_hash: str, pseudonym: str) -> str:
+    """A participant's `token_hash` while that browser has their task."""
+    return f"{token_hash} {pseudonym}"
 
 
 def by_pseudonym(database: Database, pseudonym: str) -> Participant | None:
-    return _found(database, _BY_PSEUDONYM, pseudonym)
+    return next(iter(_found(database, _BY_PSEUDONYM, pseudonym=pseudonym)), None)
 
 
-def rejoin(database: Database, token: str, ids: ProlificIds) -> bool | None:
+def in_browser(database: Database, token: str, pseudonym: str) -> Participant | None:
+    """The participant, if this browser may act for them."""
+    found = _found(database, _NAMED_IN_BROWSER, token_hash=hashed(token), pseudonym=pseudonym)
+    return next(iter(found), None)
+
+
+def all_in_browser(database: Database, token: str) -> list[Participant]:
+    """The latest first."""
+    return _found(database, _IN_BROWSER.order_by(_P.arrival.desc()), token_hash=hashed(token))
+
+
+def submission_in_browser(database: Database, token: str, ids: ProlificIds) -> Participant | None:
+    query = _IN_BROWSER.where(*(prolific_ids.c[name] == id_ for name, id_ in ids._asdict().items()))
+    return next(iter(_found(database, query, token_hash=hashed(token))), None)
+
+
+def rejoin(database: Database, token: str, ids: ProlificIds) -> str | Refusal | None:
     """Give a browser the session of someone who returns with their own submission's id.
 
-    True if that was done, False if the Prolific id is known but may not go on, and None if it is
-    new. A Prolific id alone is no secret, and so opens nothing.
+    Gives their pseudonym, or None if the Prolific id is new. A Prolific id alone is no secret, and
+    so opens nothing.
     """
     with database.deciding() as connection:
         return _rejoin(connection, database, token, ids)
 
 
-def enrol(
-    database: Database, token: str, terms: Enrolment, preview: bool, ids: ProlificIds | None
-) -> bool:
-    """Record an agreement. A second one from the same browser or submission changes nothing.
-    False if this person may not take part."""
-    token_hash = hashed(token)
+def enrol(database: Database, token: str, terms: Enrolment, arrival: Arrival) -> str | Refusal:
+    """Record an agreement, and give the pseudonym. A second one from the same page or submission
+    changes nothing."""
+    person, token_hash = {"pseudonym": arrival.pseudonym}, hashed(token)
     with database.deciding() as connection:
-        if connection.scalar(select(browsers.c.pseudonym).filter_by(token_hash=token_hash)):
-            return True
-        if ids and (known := _rejoin(connection, database, token, ids)) is not None:
+        for table in (participants, erasures):
+            if connection.scalar(select(table.c.pseudonym).filter_by(**person)):
+                return arrival.pseudonym
+        if arrival.ids and (known := _rejoin(connection, database, token, arrival.ids)):
             return known
         count, last = connection.execute(select(func.count(), func.max(_P.arrival))).one()
         if count >= MAX_PARTICIPANTS:
-            return False
-        if preview:  # Each preview shows the next condition.
-            condition = connection.scalar(select(func.count()).where(_P.preview))
+            return Refusal.FULL
+        if arrival.preview:  # Each preview shows the next condition.
+            condition = connection.scalar(select(func.count()).where(_P.preview)) or 0
         else:
             condition = terms.assign(places_taken(connection, terms.idle, terms.min_accuracy))
-        agreement, person = terms.form.agreement(), {"pseudonym": secrets.token_hex(6)}
+        agreement = terms.form.agreement()
         shown = {"version": agreement.version, "markdown": terms.form.markdown}
         connection.execute(database.insert_if_new(consent_forms), shown)
         row = {
-            **{"token_hash": token_hash, "arrival": last + 1 if count else 0},
-            **{"condition": condition, "preview": preview, "design": terms.design},
-            **{"consent_version": agreement.version, "agreed_at": agreement.agreed_at},
-            **{"check_failures": 0, "check_passed": not terms.has_check, "questioned": False},
+            "token_hash": in_charge(token_hash, arrival.pseudonym),
+            "arrival": last + 1 if count else 0,
+            "condition": condition,
+            "planned_trials": terms.trial_count(condition),
+            "preview": arrival.preview,
+            "design": terms.design,
+            "consent_version": agreement.version,
+            "agreed_at": agreement.agreed_at,
+            "wording_version": keep_wording(connection, database, terms.wording),
+            "check_failures": 0,
+            "check_passed": not terms.has_check,
+            "questioned": False,
         }
         connection.execute(insert(participants), person | row)
         connection.execute(insert(browsers), person | {"token_hash": token_hash})
-        if ids:
-            connection.execute(insert(prolific_ids), person | ids._asdict())
-    return True
+        if arrival.ids:
+            connection.execute(insert(prolific_ids), person | arrival.ids._asdict())
+    return arrival.pseudonym
 
 
 def last_seen() -> ColumnElement[datetime]:
     latest = select(trials.c.received_at).where(trials.c.pseudonym == _P.pseudonym)
     newest = latest.order_by(trials.c.sequence.desc()).limit(1).correlate(participants)
     return func.coalesce(newest.scalar_subquery(), _P.agreed_at)
+
+
+def seen_at(database: Database, participant: Participant) -> datetime:
+    query = select(last_seen()).where(_P.pseudonym == participant.pseudonym)
+    with database.connected() as connection:
+        return in_utc(connection.execute(query).scalar_one())
 
 
 def places_taken(connection: Connection, idle: timedelta, min_accuracy: float) -> Counter[int]:
@@ -158,7 +211,8 @@ def places_taken(connection: Connection, idle: timedelta, min_accuracy: float) -
 
 def take_over(database: Database, participant: Participant, token: str) -> None:
     """Any other browser that has the task open is stopped at its next answer."""
-    _change(database, participant, _P.token_hash != hashed(token), token_hash=hashed(token))
+    holder = in_charge(hashed(token), participant.pseudonym)
+    _change(database, participant, _P.token_hash != holder, token_hash=holder)
 
 
 def record_check(database: Database, participant: Participant, attempt: int, passed: bool) -> None:
@@ -184,12 +238,28 @@ def complete(database: Database, participant: Participant) -> None:
     accuracy = select(func.avg(trials.c.correct)).where(*choices).scalar_subquery()
     unfinished = _P.completed_at.is_(None)
     _change(database, participant, unfinished, completed_at=datetime.now(UTC), accuracy=accuracy)
+    database.checkpoint()
 
 
-def agreed_form(database: Database, participant: Participant) -> ConsentForm:
-    query = select(consent_forms.c.markdown).filter_by(version=participant.agreement.version)
-    with database.reading() as connection:
-        return ConsentForm(connection.execute(query).scalar_one())
+def fill_planned_trials(database: Database, trial_count: Callable[[int], int]) -> None:
+    """For those who enrolled before the database had that column."""
+    unknown = _P.planned_trials.is_(None)
+    with database.deciding() as connection:
+        for condition in connection.scalars(select(_P.condition).where(unknown).distinct()).all():
+            own = update(participants).where(unknown, _P.condition == condition)
+            connection.execute(own.values(planned_trials=trial_count(condition)))
+
+
+def record_withdrawal_code(database: Database, participant: Participant, code: str) -> None:
+    row = {"code_hash": hashed(code), "pseudonym": participant.pseudonym}
+    with database.writing() as connection:
+        connection.execute(database.insert_if_new(withdrawal_codes), row)
+
+
+def gave_out_withdrawal_code(database: Database, code: str) -> bool:
+    query = select(withdrawal_codes).filter_by(code_hash=hashed(code))
+    with database.connected() as connection:
+        return connection.execute(query).first() is not None
 
 
 def designs(database: Database) -> set[str]:
@@ -198,29 +268,42 @@ def designs(database: Database) -> set[str]:
         return set(connection.scalars(select(_P.design).where(~_P.preview).distinct()))
 
 
-def _found(database: Database, query: Select[Any], key: str) -> Participant | None:
-    with database.engine.connect() as connection:
-        if (row := connection.execute(query, {"key": key}).first()) is None:
-            return None
-    steps = row.check_failures, row.check_passed, row.questioned, row.completed_at is not None
-    agreement = Agreement(row.consent_version, in_utc(row.agreed_at))
-    return Participant(
-        row.pseudonym, row.condition, row.preview, *steps, agreement, row.participant_id
-    )
+def _found(database: Database, query: Select[Any], **values: str) -> list[Participant]:
+    with database.connected() as connection:
+        rows = connection.execute(query, values).all()
+    return [
+        Participant(
+            pseudonym=row.pseudonym,
+            condition=row.condition,
+            preview=row.preview,
+            check_failures=row.check_failures,
+            check_passed=row.check_passed,
+            questioned=row.questioned,
+            completed=row.completed_at is not None,
+            agreement=Agreement(row.consent_version, in_utc(row.agreed_at)),
+            wording_version=row.wording_version,
+            prolific_id=row.participant_id,
+        )
+        for row in rows
+    ]
 
 
 def _rejoin(
     connection: Connection, database: Database, token: str, ids: ProlificIds
-) -> bool | None:
+) -> str | Refusal | None:
     query = select(prolific_ids).filter_by(participant_id=ids.participant_id)
-    if (known := connection.execute(query).first()) is None:
-        gone = select(departures).filter_by(participant_hash=hashed(ids.participant_id))
-        return False if connection.execute(gone).first() else None
-    if not secrets.compare_digest(known.submission_id, ids.submission_id):
-        return False
-    browser = {"token_hash": hashed(token), "pseudonym": known.pseudonym}
-    connection.execute(database.insert_if_new(browsers), browser)
-    return True
+    if known := connection.execute(query).first():
+        if not secrets.compare_digest(known.submission_id, ids.submission_id):
+            return Refusal.OTHER_SUBMISSION
+        browser = {"token_hash": hashed(token), "pseudonym": known.pseudonym}
+        connection.execute(database.insert_if_new(browsers), browser)
+        return str(known.pseudonym)
+    query = select(departures).filter_by(participant_hash=hashed(ids.participant_id))
+    if (gone := connection.execute(query).first()) is None:
+        return None
+    if not secrets.compare_digest(gone.submission_hash, hashed(ids.submission_id)):
+        return Refusal.OTHER_SUBMISSION
+    return Refusal.ERASED_FINISHED if gone.finished else Refusal.ERASED_UNFINISHED
 
 
 def _change(

@@ -13,11 +13,20 @@ consent_forms = Table(
     Column("markdown", Text, nullable=False),
 )
 
+# All else that a participant reads, as JSON: instructions, checks, questions and the pages' texts.
+wordings = Table(
+    "wordings",
+    metadata,
+    Column("version", Text, primary_key=True),
+    Column("content", Text, nullable=False),
+)
+
 participants = Table(
     "participants",
     metadata,
     Column("pseudonym", Text, primary_key=True),
-    Column("token_hash", Text, nullable=False, unique=True),  # Of the browser that has the task.
+    # Of the browser that has the task, followed by the pseudonym.
+    Column("token_hash", Text, nullable=False, unique=True),
     Column("arrival", Integer, nullable=False),
     Column("condition", Integer, nullable=False),  # Decides lists, keys and task order.
     Column("preview", Boolean, nullable=False),
@@ -29,13 +38,24 @@ participants = Table(
     Column("questioned", Boolean, nullable=False),
     Column("completed_at", DateTime(timezone=True)),
     Column("accuracy", Double),  # In choice tasks, on completion.
+    Column("wording_version", Text, nullable=False),  # Several, joined by +, if it changed midway.
+    Column("planned_trials", Integer),  # None until the study is served on this schema.
 )
 
-# An earlier browser may still hold unsent answers, so its token stays good.
+# Whom each browser may act for. People can share one, and an earlier one of theirs may still hold
+# unsent answers, so its token stays good.
 browsers = Table(
     "browsers",
     metadata,
     Column("token_hash", Text, primary_key=True),
+    Column("pseudonym", ForeignKey("participants.pseudonym"), primary_key=True),
+)
+
+# The codes that were given out, so that they outlast a change of the secret that made them.
+withdrawal_codes = Table(
+    "withdrawal_codes",
+    metadata,
+    Column("code_hash", Text, primary_key=True),
     Column("pseudonym", ForeignKey("participants.pseudonym"), nullable=False),
 )
 
@@ -88,10 +108,16 @@ prolific_ids = Table(
     Column("status", Text),  # Prolific's, when it was last asked.
 )
 
-# The pseudonyms whose data were erased, so that no import brings them back.
-# Without row numbers, which would pair each with its departure.
+# The pseudonyms whose data were erased, so that no import brings them back, and so that their pages
+# can say so. Without row numbers, which would pair each with its departure.
 erasures = Table(
-    "erasures", metadata, Column("pseudonym", Text, primary_key=True), sqlite_with_rowid=False
+    "erasures",
+    metadata,
+    Column("pseudonym", Text, primary_key=True),
+    Column("preview", Boolean, nullable=False),
+    Column("withdrew", Boolean, nullable=False),  # They did it themselves.
+    Column("code_name", Text),  # The completion code that leads back to Prolific.
+    sqlite_with_rowid=False,
 )
 
 # Enough to pay someone from Prolific whose data were erased, and to keep them from starting anew.
@@ -105,7 +131,10 @@ departures = Table(
     sqlite_with_rowid=False,
 )
 
-# What the server generated for itself: completion codes, and the identity of this database.
+# The dashboard's cookies that were signed out before they ran out.
+sign_outs = Table("sign_outs", metadata, Column("token_hash", Text, primary_key=True))
+
+# Facts about the database itself: its identity, its study's folders, and the completion codes.
 generated = Table(
     "generated",
     metadata,

@@ -15,9 +15,10 @@ from cotrial.responses import COLUMNS, Row, with_interruptions
 
 _BLANK = dict.fromkeys(trials.c.keys())
 _SENDER = (
-    select(*participants.c["pseudonym", "condition", "token_hash", "check_passed"])
+    select(*participants.c["condition", "token_hash", "check_passed"])
     .join(browsers)
     .where(browsers.c.token_hash == bindparam("token_hash"))
+    .where(browsers.c.pseudonym == bindparam("pseudonym"))
 )
 
 
@@ -37,10 +38,11 @@ class TrialWriter:
         self._waiting: list[_Delivery] = []
         self._queue_lock, self._commit_lock = threading.Lock(), threading.Lock()
 
-    def sender(self, token_hash: str) -> Any:
-        """pseudonym, condition, check_passed and the token_hash of the browser in charge."""
-        with self._database.engine.connect() as connection:
-            return connection.execute(_SENDER, {"token_hash": token_hash}).first()
+    def sender(self, token_hash: str, pseudonym: str) -> Any:
+        """condition, check_passed and token_hash, if that browser may act for that participant."""
+        with self._database.connected() as connection:
+            who = {"token_hash": token_hash, "pseudonym": pseudonym}
+            return connection.execute(_SENDER, who).first()
 
     def save(self, pseudonym: str, rows: Sequence[Row]) -> None:
         """The first answer to a trial stands, however often the trial is sent."""
@@ -71,7 +73,7 @@ class TrialWriter:
 
 
 def answered(database: Database, pseudonym: str) -> set[int]:
-    with database.engine.connect() as connection:
+    with database.connected() as connection:
         return set(connection.scalars(select(trials.c.sequence).filter_by(pseudonym=pseudonym)))
 
 
