@@ -1,9 +1,11 @@
 """One series' priming, as rows of the report's tables."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from cotrial.analysis.mixed import Fit
 from cotrial.analysis.models.priming import model_priming
+from cotrial.analysis.people.preceding import adjusted_for
 from cotrial.analysis.people.priming import people_priming
 from cotrial.analysis.priming import ESTIMANDS, Priming
 from cotrial.analysis.profiles import Profile, can_do_task, equivalence, profile, unprimed_accuracy
@@ -11,6 +13,15 @@ from cotrial.analysis.series import Series
 from cotrial.errors import FitError
 from cotrial.responses import Row, Tables
 from cotrial.stimuli.paradigms.base import Measure
+
+_PRECEDING_EFFECTS = {
+    "same_key1": "The same key as on the last trial",
+    "same_key2": "The same key as 2 trials before",
+    "same_key3": "The same key as 3 trials before",
+    "same_key4": "The same key as 4 trials before",
+    "after_error": "After an error or a missed answer",
+    "after_break": "The first trial after a break",
+}
 
 
 def estimands(series: Series) -> list[str]:
@@ -34,6 +45,7 @@ def estimated(series: Series, measure: Measure, estimand: str) -> Tables:
     model: Row = {"column": measure.column, "sign": measure.sign, "formula": fit.formula}
     model |= {"correct_only": int(measure.correct_only), "binary": int(measure.binary)}
     source = {"choice": int(series.is_choice), "schedule": series.schedule, "run": series.run}
+    model["adjusted_for"] = _adjusted_for(priming)
     return {
         "profiles": [identity | _profile(series, measure, priming, "")],
         "priming_by_exposure": [
@@ -48,6 +60,11 @@ def estimated(series: Series, measure: Measure, estimand: str) -> Tables:
             identity | {str(name): cell for name, cell in coefficient.items()}
             for coefficient in fit.coefficients().to_dict("records")
         ],
+        "preceding_trials": [
+            identity | {"effect": effect, "unit": measure.unit} | fit.contrast({term: 1}).columns()
+            for term, effect in _PRECEDING_EFFECTS.items()
+            if term in fit.covariance.columns
+        ],
         "fits": [identity | source | model | {"dropped_terms": " + ".join(fit.dropped_terms)}],
     }
 
@@ -57,14 +74,33 @@ def profile_only(table: str, series: Series, measure: Measure, estimand: str) ->
     return {table: estimated(series, measure, estimand)["profiles"]}
 
 
+def with_wrong_answers(series: Series) -> Tables:
+    """People's adjusted priming in the times of right and wrong answers alike.
+
+    Priming prevents errors, so it also decides which trials have a correct time. If errors are
+    slow, first presentations lose more of their slow trials, and priming looks smaller than it is.
+    """
+    measure, rows = series.measures[0], series.rows
+    timed_errors = (rows["correct"] == 0) & rows[measure.column].notna()
+    if not (series.is_choice and measure.correct_only and timed_errors.any()):
+        return {}
+    every_answer = replace(measure, correct_only=False)
+    return profile_only("with_wrong_answers", series, every_answer, "adjusted")
+
+
+def _adjusted_for(priming: Priming | None) -> str:
+    return " ".join(adjusted_for(priming.fit.covariance.columns)) if priming and priming.fit else ""
+
+
 def _profile(series: Series, measure: Measure, priming: Priming | None, problem: str) -> Row:
     found = profile(priming, can_do_task(series)) if priming else Profile()
     row: Row = {"direction": found.direction, "lag_dependence": found.lag_dependence}
     row |= {"profile": found.name, "small_lag_effect": int(found.small), "unit": measure.unit}
     if priming:
         row |= priming.columns() | equivalence(priming)
-        row["facilitation_at_every_lag"] = int(found.always_helps)
+        row["facilitation_at_every_lag"] = found.every_lag
     row["unprimed_accuracy"] = unprimed_accuracy(series) if series.is_choice else None
+    row["adjusted_for"] = _adjusted_for(priming)
     return row | {"problem": problem} | series.setting()
 
 

@@ -116,7 +116,8 @@ def studies_for(participants: int) -> int:
 def simulated_fit(
     population: Population, lists: Sequence[pd.DataFrame], participants: int, seed: Sequence[int]
 ) -> Precision | None:
-    """`lists` have the target trials of each list. None if the study could not be fitted."""
+    """`lists` have each list's target trials, with what preceded them. The fixed adjustments leave
+    the errors as they are whatever their size, so none is drawn. None if there is no fit."""
     rng, measure = np.random.default_rng(seed), population.measure
     rows = pd.concat(lists[n % len(lists)].assign(agent=n) for n in range(participants))
     rows = rows[rng.random(len(rows)) < population.kept].reset_index(drop=True)

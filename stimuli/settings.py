@@ -265,6 +265,10 @@ class Effects(Section):
     )
     accuracy: tuple[Share, ...] = Field(default=(0.923, 0.951, 0.964, 0.971), min_length=1)
     rt_lag_slope_ms: float = -1.72
+    same_key_ms: tuple[Annotated[float, Field(ge=-500, le=500)], ...] = Field(
+        default=(), max_length=8
+    )
+    after_error_ms: float = Field(default=0, ge=-500, le=5000)
     rare_word_gain: float = Field(default=0.2, ge=-1, le=1)
     production: tuple[Share, ...] = Field(default=(0.112, 0.284, 0.36, 0.417), min_length=1)
     production_lag_slope: float = -0.0467

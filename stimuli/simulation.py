@@ -7,6 +7,9 @@ At exposure e and lag l, a measure's mean is
 so `slope` is the change in mean priming for each intervening trial. People and items differ in
 their level and in how much they gain. Times are shifted log-normal, and probabilities
 probit-normal.
+
+In a choice, times can also depend on the last keys and on an error just before. The means are then
+those of trials after a right answer, whose key matches each earlier one as often as by chance.
 """
 
 from collections.abc import Iterator, Sequence
@@ -133,19 +136,40 @@ def simulate(
         agent = {"agent": f"simulated-{number + 1:04}", "agent_kind": "simulated"}
         for part in session(tasks, number):
             person = _Traits(rng, _PEOPLE)
-            for episode, trial in part.trials():
-                item = item_traits(part.paradigm.name, trial.item)
-                response = _respond(part, trial, effects, person, item, rng)
-                marks = part.paradigm.mark(response["response"], trial.answer)
-                yield agent | part.schedule.row(episode, trial) | response | marks
+            for episode in part.episodes:
+                earlier: list[Row] = []
+                for trial in episode.trials:
+                    item = item_traits(part.paradigm.name, trial.item)
+                    delay_ms = _sequence_ms(effects, part.paradigm, trial, earlier)
+                    response = _respond(part, trial, effects, person, item, delay_ms, rng)
+                    response |= part.paradigm.mark(response["response"], trial.answer)
+                    earlier.append(response)
+                    yield agent | part.schedule.row(episode, trial) | response
+
+
+def _sequence_ms(effects: Effects, paradigm: Paradigm, trial: Trial, earlier: list[Row]) -> float:
+    """What the episode's `earlier` responses add to this trial's mean time."""
+    if paradigm.response_kind != "choice" or not earlier:
+        return 0
+    delay_ms = 0 if earlier[-1]["correct"] else effects.after_error_ms
+    chance = 1 / len(paradigm.options)
+    for saved_ms, last in zip(effects.same_key_ms, reversed(earlier), strict=False):
+        delay_ms -= saved_ms * ((last["response"] == trial.answer) - chance)
+    return delay_ms
 
 
 def _respond(
-    part: Part, trial: Trial, effects: Effects, person: _Traits, item: _Traits, rng: Random
+    part: Part,
+    trial: Trial,
+    effects: Effects,
+    person: _Traits,
+    item: _Traits,
+    delay_ms: float,
+    rng: Random,
 ) -> Row:
     design, choice = part.paradigm.design, part.paradigm.response_kind == "choice"
     times, shares = _population(effects, choice)
-    mean_ms = times[0][0] + _gain(*times, trial, design) * person.gain * item.gain
+    mean_ms = times[0][0] + _gain(*times, trial, design) * person.gain * item.gain + delay_ms
     noise = _FASTEST_SHARE + (1 - _FASTEST_SHARE) * _mean_one(rng, _TRIAL_SD)
     rt_ms = round(max(1, mean_ms * person.speed * item.speed * noise), 1)
 

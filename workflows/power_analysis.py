@@ -58,7 +58,7 @@ def power(
     people = all_people(study).trials if pilot else None
     tasks = [each for each, _ in selected(study, task, "interleaved")]
     populations = {each: _population(study, each, scheduled[each], people) for each in tasks}
-    lists = {each: list(_lists(scheduled[each])) for each in tasks}
+    lists = {each: list(_lists(study, scheduled[each])) for each in tasks}
 
     studies = [(t, n, i) for t in tasks for n in reversed(sizes) for i in range(studies_for(n))]
     seed = abs(settings.seed)
@@ -117,11 +117,19 @@ def _population(
     )
 
 
-def _lists(schedule: Schedule) -> Iterator["pd.DataFrame"]:
-    import pandas as pd
+def _lists(study: Study, schedule: Schedule) -> Iterator["pd.DataFrame"]:
+    """The target trials of each list, as the analysis gets them from someone who never errs."""
+    from cotrial.analysis.people.exclusions import apply_exclusions
+    from cotrial.analysis.people.preceding import PRECEDING_COLUMNS
+    from cotrial.analysis.series import split_series
 
-    for number in range(1, schedule.list_count + 1):
-        episodes = [episode for episode in schedule.of_list(number) if episode.number]
-        rows = pd.DataFrame([trial for episode in episodes for trial in episode.trials])
-        rows["list_position"] = range(1, len(rows) + 1)
-        yield rows[rows["role"] == "target"].drop(columns=["text", "answer"])
+    shown = [
+        row | {"agent": str(row["list"]), "agent_kind": "simulated"}
+        for row in schedule.rows()
+        if row["role"] != "control"
+    ]
+    [series] = split_series(response_frame(shown), study.outlines)
+    rows = apply_exclusions(series, None)[0].rows
+    needed = ["item", "role", "exposure", "lag", "position", "list_position", *PRECEDING_COLUMNS]
+    for _, own in rows[rows["role"] == "target"].groupby("list"):
+        yield own[needed]

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from cotrial.analysis.series import Series
 from cotrial.responses import Row
 from cotrial.stimuli.items import Item
+from cotrial.text import bare, is_word
 
 
 def observed_norms(series: Series, unexcluded: Series, items: Sequence[Item]) -> Iterator[Row]:
@@ -19,8 +20,8 @@ def observed_norms(series: Series, unexcluded: Series, items: Sequence[Item]) ->
     for item in items:
         for text, norm in zip(item.texts, item.norms or [""] * len(item.texts), strict=True):
             own = frames.get(text, unprimed[:0])
-            typed = own["response"].dropna().str.strip(" .!?,").str.casefold()
-            words = Counter(word for word in typed if word.isalpha())
+            typed = own["response"].dropna().map(bare)
+            words = Counter(word for word in typed if is_word(word))
             yield {
                 "frame": text,
                 "target": item.answer,

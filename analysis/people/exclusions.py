@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from cotrial.analysis.people.preceding import with_preceding
 from cotrial.analysis.people.priming import MOST_LAG_LEVELS
 from cotrial.analysis.series import Series
 from cotrial.responses import UNSCHEDULED, Row
@@ -21,7 +22,8 @@ _Rules = dict[str, "pd.Series[bool]"]
 
 
 def apply_exclusions(series: Series, rules: Exclusions | None) -> tuple[Series, list[Row]]:
-    """Leave out practice, and add `list_position`, which counts excluded trials too.
+    """Leave out practice, and add `list_position` and what preceded each trial. Both count
+    excluded trials too.
 
     Also gives the participants and target trials that each rule removed, in their order. Even
     without `rules`, unanswered trials go, and so do those whose lag an interruption broke.
@@ -29,6 +31,7 @@ def apply_exclusions(series: Series, rules: Exclusions | None) -> tuple[Series, 
     rows = series.rows[series.rows["role"] != "practice"]
     rows = rows.sort_values(["agent", "episode", "position"])
     rows = rows.assign(list_position=rows.groupby("agent").cumcount() + 1)
+    rows = with_preceding(rows, series.is_choice)
     of_trials = {"Unanswered": rows["unanswered"] == 1, "Interrupted": rows["interrupted"] == 1}
     if series.schedule == UNSCHEDULED:
         of_trials["At a stray lag or exposure"] = _strays(rows)
@@ -39,7 +42,9 @@ def apply_exclusions(series: Series, rules: Exclusions | None) -> tuple[Series, 
     for rule, broken in (of_people | of_trials).items():
         people = rows.loc[kept & broken, "agent"].nunique() if rule in of_people else None
         trials = int((kept & broken & targets).sum())
-        counts.append({"rule": rule, "participants": people, "target_trials": trials})
+        counts.append(
+            {"rule": rule, "participants": people, "target_trials": trials, "times_only": 0}
+        )
         kept &= ~broken
     rows = rows[kept]
     if rules and not series.is_choice:
@@ -47,7 +52,9 @@ def apply_exclusions(series: Series, rules: Exclusions | None) -> tuple[Series, 
         rows = rows.assign(**{name: rows[name].mask(paused) for name in TIMES})
         rule = f"Over {rules.max_typing_ms / 1000:g} s (the time only)"
         trials = int((paused & (rows["role"] == "target")).sum())
-        counts.append({"rule": rule, "participants": None, "target_trials": trials})
+        counts.append(
+            {"rule": rule, "participants": None, "target_trials": trials, "times_only": 1}
+        )
     return replace(series, rows=rows), [series.identity() | count for count in counts]
 
 

@@ -1,11 +1,12 @@
 """How well a model that saw a person's own trials and answers predicts that person.
 
-Trial by trial: a regression on word frequency, category, exposure, lag and position, with and
-without the model's score. Both participants and words are held out, five folds of each: with the
-same words on both sides, any score that differs between words would seem to predict. Times are
-centred within participant, and the errors allow for participants and for words.
+Trial by trial: a regression on word frequency, category, exposure, lag, position and the preceding
+trials, with and without the model's score. Both participants and words are held out, five folds of
+each: with the same words on both sides, any score that differs between words would seem to predict.
+Times are centred within participant, and the errors allow for participants and for words.
 
-Item by item: each word's repeats against its first presentations, once position is taken out.
+Item by item: each word's repeats against its first presentations, once position and the preceding
+trials are taken out.
 """
 
 from collections.abc import Mapping
@@ -18,10 +19,11 @@ from scipy.special import expit
 from cotrial.analysis.clustered import clustered
 from cotrial.analysis.mixed import Estimate
 from cotrial.analysis.mixed.coding import Floats, Integers
-from cotrial.analysis.people.priming import PeopleModel, position_splines
+from cotrial.analysis.people.priming import PeopleModel, adjustments
 from cotrial.analysis.series import Series
 from cotrial.errors import FitError
 from cotrial.responses import Row, Tables
+from cotrial.stimuli.paradigms.base import Measure
 
 FOLDS = 5
 TRIAL = ["agent", "episode", "position"]
@@ -59,7 +61,7 @@ def linked(people: Series, model: Row, scores: pd.DataFrame, zipf: Mapping[str, 
     prediction = _prediction(x, score / (score.std() or 1), y, person, word, measure.binary)
 
     kinds = rows.groupby(word)["answer"].first() if people.is_choice else [""] * len(words)
-    items = _Items(rows, person, word, pd.factorize(np.asarray(kinds))[0])
+    items = _Items(rows, measure, person, word, pd.factorize(np.asarray(kinds))[0])
     theirs, its = items.sums(measure.sign * y), items.sums(score)
     everyone = np.ones(len(theirs))
     human, machine = items.priming(theirs, everyone), items.priming(its, everyone)
@@ -119,17 +121,17 @@ def _prediction(
 
 class _Items:
     def __init__(
-        self, rows: pd.DataFrame, person: Integers, word: Integers, kind: Integers
+        self, rows: pd.DataFrame, measure: Measure, person: Integers, word: Integers, kind: Integers
     ) -> None:
         self._person, self._kind = person, kind
         repeat = (rows["exposure"] > 1).to_numpy()
         self._shape = int(person.max()) + 1, len(kind), 2
         self._cell = np.ravel_multi_index((person, word, repeat.astype(int)), self._shape)
-        self._x = _within(np.column_stack([*position_splines(rows).values(), repeat]), person)
+        self._x = _within(np.column_stack([*adjustments(rows, measure).values(), repeat]), person)
         self._counts = self._summed(np.ones(len(rows)))
 
     def sums(self, values: Floats) -> Floats:
-        """[participant, word and repeat], with each participant's level and position taken out."""
+        """[participant, word and repeat], less each participant's level and the adjustments."""
         values = _within(values[:, None], self._person)[:, 0]
         return self._summed(values - self._x[:, :-1] @ _coefficients(self._x, values, False)[:-1])
 

@@ -1,13 +1,14 @@
 """People's priming, from one mixed model of their target trials.
 
-    measure ~ [splines] + repeat + exposure dummies + lag dummies + random effects
+    measure ~ [adjustments] + repeat + exposure dummies + lag dummies + random effects
 
 Lag has no meaning at exposure 1, so the dummies are 0 there. Every estimate is a contrast that
 weighs exposures and lags equally. Where lags are many, as in a free order, lag is one straight
 line instead. The adjusted estimand adds splines for position in the episode and in the list: a
 straight line would let a warm-up after each break pass for a lag effect. In times, each
 participant also has slopes for both. Without them, differences in warming up would pass for
-differences in priming, and widen its interval.
+differences in priming, and widen its interval. It also adds the covariates of `preceding.py`, and
+in times a slope for the last two keys by participant, for the same reason.
 """
 
 from collections import defaultdict
@@ -20,12 +21,14 @@ import pandas as pd
 from scipy.interpolate import BSpline
 
 from cotrial.analysis.mixed import Estimate, Fit
+from cotrial.analysis.people.preceding import preceding_covariates
 from cotrial.analysis.priming import FEWEST_UNITS, Priming, fit_simplifying
 from cotrial.errors import FitError
 from cotrial.stimuli.paradigms.base import Measure
 
 MOST_LAG_LEVELS = 8
 _DRIFTS = {"warm_up": "position", "practice": "list_position"}
+_OWN_KEY_EFFECTS = ("same_key1", "same_key2")
 
 _Weights = Mapping[Any, float]
 
@@ -36,10 +39,12 @@ def measured_targets(rows: pd.DataFrame, measure: Measure) -> pd.DataFrame:
     return rows.dropna(subset=measure.column)
 
 
-def position_splines(rows: pd.DataFrame) -> dict[str, Any]:
-    """On the log scale, the first bends most where a warm-up does."""
-    within = _spline("position", np.log(rows["position"].to_numpy(float)), knots=2)
-    return within | _spline("list_position", rows["list_position"].to_numpy(float), knots=1)
+def adjustments(rows: pd.DataFrame, measure: Measure) -> dict[str, Any]:
+    """The columns of the adjusted model that the raw one lacks. On the log scale, the first spline
+    bends most where a warm-up does."""
+    in_episode = _spline("position", np.log(rows["position"].to_numpy(float)), knots=2)
+    in_list = _spline("list_position", rows["list_position"].to_numpy(float), knots=1)
+    return in_episode | in_list | preceding_covariates(rows, measure)
 
 
 class PeopleModel:
@@ -59,9 +64,9 @@ class PeopleModel:
             "lag": (rows["lag"] - self._mean_lag).where(repeat, 0),
             "exposure": (rows["exposure"] - fmean(self.exposures)).where(repeat, 0),
         }
-        # The splines come first: if position and repetition cannot be told apart, the priming
+        # The adjustments come first: if they and repetition cannot be told apart, the priming
         # column is the one that is dropped, and the estimate fails rather than going unadjusted.
-        self.fixed = position_splines(rows) if estimand == "adjusted" else {}
+        self.fixed = adjustments(rows, measure) if estimand == "adjusted" else {}
         self.fixed["repeat"] = repeat
         timed = estimand == "adjusted" and not measure.binary
         logs = {name: np.log(rows[column]) for name, column in _DRIFTS.items() if timed}
@@ -87,6 +92,9 @@ class PeopleModel:
         effects = ["1", "0 + repeat", *(f"0 + {n}" for n, x in self.slopes.items() if x.any())]
         terms = [(effect, group) for effect in effects for group in ("participant", "word")]
         terms += [(f"0 + {name}", "participant") for name in self.drifts]
+        if not self.measure.binary:
+            own = [name for name in _OWN_KEY_EFFECTS if name in self.fixed]
+            terms += [(f"0 + {name}", "participant") for name in own]
         levels = {group: table[group].nunique() for group in ("participant", "word")}
         room = len(table) - len(self.fixed) > np.cumsum([levels[group] for _, group in terms])
         return fit_simplifying(
@@ -114,6 +122,11 @@ class PeopleModel:
         def contrast(exposures: _Weights | None = None, lags: _Weights | None = None) -> Estimate:
             return model.contrast(self.weights(exposures, lags))
 
+        if self.weights().keys() - set(model.covariance.columns) and "position1" in self.fixed:
+            raise FitError(
+                "In this order of trials, repetition, exposure or lag follows from the position or "
+                "from the keys before it. No model can tell them apart."
+            )
         exposures, lags, mean = self.exposures, self.lags, contrast()
         at_lags = pd.DataFrame([self.weights(lags={lag: 1}) for lag in lags]).fillna(0)
         covariance = model.covariance.loc[at_lags.columns, at_lags.columns]

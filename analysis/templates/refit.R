@@ -33,10 +33,77 @@ linear <- function(formula, d) {
 
 # ---- People ----
 
+# The key that each of one participant's trials called for, the key that was pressed, and the first
+# one's share of their trials. Without the right answers, they follow from the responses and marks.
+trial_keys <- function(d) {
+  wrong <- holds(d$correct == 0)
+  wanted <- d$answer
+  if (sum(!is.na(d$answer)) < sum(!is.na(d$response))) wanted <- ifelse(wrong, NA, d$response)
+  used <- unique(na.omit(wanted))
+  other <- function(key) if (length(used) == 2) rev(used)[match(key, used)] else rep(NA, nrow(d))
+  or_else <- function(key, fallback) ifelse(is.na(key), fallback, key)
+  known <- !is.na(wanted)
+  of_word <- wanted[known][match(d$item, d$item[known])]
+  wanted <- ifelse(wrong, or_else(wanted, or_else(other(d$response), of_word)), wanted)
+  pressed <- ifelse(wrong, or_else(other(wanted), d$response), wanted)
+  pressed[holds(d$unanswered == 1)] <- NA
+  shares <- vapply(used, function(key) mean(wanted == key, na.rm = TRUE), 0)
+  data.frame(wanted, pressed, chance = unname(shares)[match(wanted, used)])
+}
+
+# What came just before each trial in its episode. Trials that are excluded later still count.
+with_preceding <- function(d, choice) {
+  keys <- unsplit(lapply(split(d, d$agent), function(own) {
+    `rownames<-`(trial_keys(own), rownames(own))
+  }), d$agent)
+  missed <- choice & (holds(d$correct == 0) | holds(d$unanswered == 1))
+  place <- function(back) paste(d$agent, d$episode, d$position - back)
+  for (back in seq_len(rules$keys_back)) {
+    earlier <- match(place(back), place(0))
+    d[[paste0("same_key", back)]] <- (keys$wanted == keys$pressed[earlier]) - keys$chance
+    d[[paste0("same_word", back)]] <- holds(d$item == d$item[earlier])
+    if (back == 1) {
+      d$after_error <- as.numeric(missed[earlier])
+      d$last_exposure <- d$exposure[earlier]
+    }
+  }
+  d
+}
+
+# Where the earlier trial showed this very word, the mean of all such trials at that exposure stands
+# in for the participant's own answer, which priming changes.
+without_own_word <- function(d, name, back) {
+  x <- d[[name]]
+  own <- d[[paste0("same_word", back)]]
+  if (any(own)) x[own] <- ave(x[own], d$exposure[own], FUN = function(v) mean(v, na.rm = TRUE))
+  ifelse(is.na(x), 0, x)
+}
+
+# Every covariate for the preceding trials. A fit's formula says which of them it has.
+preceding_covariates <- function(d) {
+  table <- data.frame(after_error = without_own_word(d, "after_error", 1))
+  table$after_break <- as.numeric(d$position == 1)
+  for (n in 2:rules$last_exposure) {
+    last <- pmin(d$last_exposure, rules$last_exposure)
+    table[[paste0("after_exposure", n)]] <- as.numeric(holds(last == n))
+  }
+  for (back in seq_len(rules$keys_back)) {
+    table[[paste0("same_key", back)]] <- without_own_word(d, paste0("same_key", back), back)
+  }
+  for (size in 2:rules$near_keys) {
+    for (backs in combn(rules$near_keys, size, simplify = FALSE)) {
+      product <- Reduce(`*`, table[paste0("same_key", backs)])
+      table[[paste0("same_key", paste(backs, collapse = "_"))]] <- product
+    }
+  }
+  table
+}
+
 after_exclusions <- function(d, choice) {
   d <- d[d$role != "practice", ]
   d <- d[order(d$agent, d$episode, d$position), ]
   d$list_position <- ave(d$position, d$agent, FUN = seq_along)
+  d <- with_preceding(d, choice)
   out <- holds(d$unanswered == 1) | holds(d$interrupted == 1)
   again <- d$role == "target" & holds(d$exposure > 1) & !holds(d$interrupted == 1)
   for (name in c("lag", "exposure")[d$schedule[1] == "imported"]) {
@@ -84,6 +151,7 @@ people <- function(spec) {
   straight <- length(lags) > rules$most_lag_levels
 
   table <- data.frame(participant = d$agent, word = d$item, again = as.numeric(again))
+  table <- cbind(table, preceding_covariates(d))
   table[[spec$measure]] <- d[[spec$column]]
   table <- with_spline(table, "position", log(d$position), 2)
   table <- with_spline(table, "list_position", d$list_position, 1)

@@ -16,6 +16,7 @@ from cotrial.analysis.series import split_series
 YOKED = {"history": "participants"}
 
 
+@pytest.mark.slow
 def test_the_history_is_the_persons_own_answers_and_goes_with_the_person(study, tiny, tmp_path):
     workflows.simulate(study, 2)
     with application(study) as app:
@@ -56,6 +57,7 @@ def test_the_history_is_the_persons_own_answers_and_goes_with_the_person(study, 
     assert len(list(study.glob("data/people/*/yoked"))) == 1
 
 
+@pytest.mark.slow
 def test_the_report_marks_runs_that_were_yoked_to_simulated_participants(study, tiny):
     workflows.simulate(study, 8)
     workflows.run(study, [str(tiny())], tuning="base", task="categorization", **YOKED)

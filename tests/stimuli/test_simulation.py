@@ -6,6 +6,7 @@ from cotrial.stimuli import simulation
 from cotrial.stimuli.study import Study
 
 
+@pytest.mark.slow
 def test_the_defaults_give_the_papers_human_figures(starter):
     workflows.simulate(starter, 240)
     rows = workflows.responses(starter).query("role == 'target'")
@@ -34,6 +35,7 @@ def test_the_defaults_give_the_papers_human_figures(starter):
     assert list(times[[2, 4]]) == pytest.approx([4820, 3410], rel=0.06)
 
 
+@pytest.mark.slow
 def test_the_spreads_that_power_assumes_are_those_of_simulated_times(starter, monkeypatch):
     monkeypatch.setattr(simulation, "_TRIAL_SD", 0)
     configure(starter, tasks=["categorization"], simulation={"rt_lag_slope_ms": 0})
