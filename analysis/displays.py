@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import NamedTuple
 
+from cotrial.analysis.models.cohorts import is_unusual
 from cotrial.analysis.priming import ESTIMANDS
 from cotrial.analysis.published import Published
 from cotrial.analysis.series import IDENTITY
@@ -23,7 +24,7 @@ class Cell(NamedTuple):
 class Column:
     title: str
     cell: Callable[[Row], Cell]
-    style: str = "number"  # Or text, name, strong or published.
+    style: str = "number"  # Or text, prose, name, strong or published.
     group: str = ""  # A heading over several columns.
 
 
@@ -76,6 +77,17 @@ def lag_word(row: Row) -> str:
     return words.get(row["lag_dependence"]) or str(row["lag_dependence"])
 
 
+def direction_and_lag(row: Row) -> str:
+    """The direction `none` is no finding of no priming, and never reads as one."""
+    if row["direction"] != "none":
+        return f"{row['direction']}, {lag_word(row)}"
+    crossovers = {
+        "decays": "facilitation turns to interference",
+        "grows": "interference turns to facilitation",
+    }
+    return crossovers.get(row["lag_dependence"], "undetermined")
+
+
 def side_by_side(rows: Sequence[Row], *keys: str) -> list[Row]:
     """One row for each agent and for `keys`, with `raw_` and `adjusted_` before the columns."""
     merged: dict[tuple[object, ...], Row] = {}
@@ -100,11 +112,13 @@ class Columns:
             publisher, _, model = row[name].rpartition("/")
             if row["agent_kind"] not in ("base", "instruct"):
                 return Cell(row[name])
-            history = row.get("history", "correct")
-            notes = [publisher, row["agent_kind"], f"{history} history" * (history != "correct")]
-            notes += [row["wording"]] if row.get("wording", "default") != "default" else []
-            unusual = (row["agent_kind"] == "base") == (row.get("format") == "chat")
-            notes += [row["format"]] if unusual and row.get("format") else []
+            notes = [publisher, row["agent_kind"]]
+            if row.get("history", "correct") != "correct":
+                notes.append(f"{row['history']} history")
+            if row.get("wording", "default") != "default":
+                notes.append(row["wording"])
+            if is_unusual(row):
+                notes.append(row["format"])
             return Cell(model, ", ".join(note for note in notes if note and note not in model))
 
         return Column(title, cell, "name")
@@ -142,11 +156,24 @@ class Columns:
         return Column(title, lambda row: Cell(p_value(row.get(name))))
 
     @staticmethod
+    def episodes() -> Column:
+        """A model's, beside those of its schedule if it took only some."""
+
+        def cell(row: Row) -> Cell:
+            whole = row["scheduled_episodes"]
+            sampled = whole is not None and row["episodes"] < whole
+            count = number(row["episodes"], 0) if row["history"] else NONE
+            return Cell(count, f"of {whole:,}" if sampled else "")
+
+        return Column("Episodes", cell)
+
+    @staticmethod
     def lag_dependence() -> Column:
         def cell(row: Row) -> Cell:
             if row["problem"]:
                 return Cell(NONE)
-            return Cell(f"{row['direction']}, {lag_word(row)}", "(small)" * row["small_lag_effect"])
+            notes = {"(small)": row["small_lag_effect"], "(extrapolated)": row.get("extrapolated")}
+            return Cell(direction_and_lag(row), " ".join(note for note in notes if notes[note]))
 
         return Column("Direction and lag", cell, "text")
 

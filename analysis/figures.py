@@ -14,7 +14,7 @@ from cotrial.analysis.charts import (
     looks_of,
     short_names,
 )
-from cotrial.analysis.displays import lag_word
+from cotrial.analysis.displays import direction_and_lag
 from cotrial.analysis.drawing import ZERO_LINE
 from cotrial.analysis.priming import ESTIMANDS
 from cotrial.analysis.profiles import BOUND
@@ -31,7 +31,7 @@ _STRETCHES = {"position": "Trial in the episode", "list_position": "Trial in the
 def main_figures(
     tables: Tables, headline: list[Row], outlines: Mapping[str, Outline]
 ) -> Iterator[Drawing]:
-    if any("estimate" in row for row in headline):
+    if any(map(_has_change, headline)):
         yield "profiles", partial(_glance, headline, outlines)
     for task, outline in outlines.items():
         own = {name: [r for r in rows if r.get("task") == task] for name, rows in tables.items()}
@@ -59,8 +59,9 @@ def _glance(headline: list[Row], outlines: Mapping[str, Outline]) -> Figure:
     heights = [len(where(headline, **task)) + 0.6 for task in tasks]
     figure = Figure((10, 0.6 + 0.21 * sum(heights) + 0.55 * len(tasks)))
     panels = figure.subplots(len(tasks), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
+    drawn = list(filter(_has_change, headline))
     left, right = (
-        105 * side * min(max(side * row.get(end, 0) for row in headline) + 0.1, _WIDEST_CHANGE)
+        105 * side * min(max(side * row[end] for row in drawn) + 0.1, _WIDEST_CHANGE)
         for side, end in ((-1, "change_low"), (1, "change_high"))
     )
     left, right = min(left, -60), max(right, 60)
@@ -70,7 +71,7 @@ def _glance(headline: list[Row], outlines: Mapping[str, Outline]) -> Figure:
         axes.axvline(0, **ZERO_LINE)
         for place, row in enumerate(rows):
             look = KIND_LOOKS[row["agent_kind"]]
-            if "change_estimate" in row:
+            if _has_change(row):
                 x, low, high = (100 * row[f"change_{n}"] for n in ("estimate", "low", "high"))
                 marker = look["marker"] if left < x < right else "<>"[x > 0]
                 face = look["color"] if row["direction"] == "facilitation" else "white"
@@ -78,7 +79,8 @@ def _glance(headline: list[Row], outlines: Mapping[str, Outline]) -> Figure:
                 x = min(max(x, 0.98 * left), 0.98 * right)
                 axes.plot(x, place, marker, color=look["color"], markerfacecolor=face)
         names = short_names(row["agent"] for row in rows)
-        labels = [names[row["agent"]] + " (blocked)" * (row["layout"] == "blocked") for row in rows]
+        notes = {"blocked": " (blocked)", "interleaved": ""}
+        labels = [names[row["agent"]] + notes[row["layout"]] for row in rows]
         axes.set_yticks(range(len(rows)), labels)
         axes.set(xlim=(left, right), ylim=(len(rows) - 0.4, -0.6))
         axes.set_title(outlines[task["task"]].title, loc="left", fontweight="bold")
@@ -93,8 +95,15 @@ def _glance(headline: list[Row], outlines: Mapping[str, Outline]) -> Figure:
 def _verdict(row: Row) -> str:
     if row["problem"]:
         return "not estimated"
+    if row["extrapolated"]:
+        return "extrapolated, so undetermined"
     name = "" if row["profile"] == "undetermined" else f": {row['profile']}"
-    return f"{row['direction'].replace('none', 'no priming')}, {lag_word(row)}{name}"
+    return direction_and_lag(row) + name
+
+
+def _has_change(row: Row) -> bool:
+    """A share of mean priming has no bounds unless that mean is known not to be 0."""
+    return "change_estimate" in row and row["direction"] != "none" and not row["extrapolated"]
 
 
 def _priming(tables: Tables, outline: Outline, profiles: list[Row]) -> Iterator[Drawing]:

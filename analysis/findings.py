@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from cotrial.analysis import bridge
-from cotrial.analysis.corrections import corrected
 from cotrial.analysis.descriptives import described
-from cotrial.analysis.estimates import estimands, estimated, profile_only
+from cotrial.analysis.estimates import estimands, estimated, named, profile_only, with_wrong_answers
 from cotrial.analysis.frequency import frequency_effect, zipf_values
 from cotrial.analysis.models import controls, scale
-from cotrial.analysis.models.cohorts import cohorts, variants
+from cotrial.analysis.models.cohorts import cohorts, corrected_over_models, is_unusual, variants
 from cotrial.analysis.models.omnibus import RANK, type_comparison, with_ranks
 from cotrial.analysis.people.cloze_norms import observed_norms
 from cotrial.analysis.people.exclusions import apply_exclusions
@@ -22,9 +21,10 @@ from cotrial.analysis.people.preceding import PRECEDING_COLUMNS
 from cotrial.analysis.people.simple import simple_models
 from cotrial.analysis.priming import ESTIMANDS
 from cotrial.analysis.probes.stored import Probes
-from cotrial.analysis.resemblance import headlines, resemblance
+from cotrial.analysis.resemblance import Result, resemblance
 from cotrial.analysis.series import IDENTITY, Series, grouped, split_series
 from cotrial.analysis.workers import results_of
+from cotrial.analysis.writing.participation import Participation
 from cotrial.progress import Progress
 from cotrial.responses import Row, Tables, where
 from cotrial.stimuli.items import Item
@@ -33,6 +33,7 @@ from cotrial.stimuli.settings import Settings
 
 _SPREAD_FROM_COST = 400_000
 _FIT_COST = 3000  # In rows of people's trials: what any fit costs, however small.
+_MOST_WIDENING = 3  # An adjustment that widens the interval more has little data to go on.
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,9 @@ class Evidence:
     families: Mapping[str, str] = field(default_factory=dict)  # By model.
     bases: Mapping[str, str] = field(default_factory=dict)  # By instruct model.
     convergence: dict[str, Row] = field(default_factory=dict)
+    episodes: Mapping[str, int] = field(default_factory=dict)  # In each schedule, by its hash.
+    keys: Mapping[str, Sequence[str]] = field(default_factory=dict)  # By task.
+    participation: Participation = field(default_factory=Participation)
 
 
 class _Job(NamedTuple):
@@ -80,6 +84,7 @@ class Findings:
         }
         self._work([*self._of_series(), *self._of_models(), *self._of_yoked()], progress)
         self._correct()
+        self._qualify()
         self._compare()
 
     def _work(self, jobs: list[_Job], progress: Progress) -> None:
@@ -112,6 +117,7 @@ class Findings:
             if each.is_people:
                 whole, measure = _lean(apply_exclusions(unexcluded, None)[0]), each.measures[0]
                 yield _Job(cost, partial(simple_models, whole))
+                yield _Job(cost, partial(with_wrong_answers, lean))
                 check = partial(profile_only, "without_exclusions", whole, measure)
                 if not each.is_choice and (items := self.evidence.items.get(each.task)):
                     yield _Job(cost / 10, partial(_norms, each, unexcluded, items))
@@ -151,39 +157,81 @@ class Findings:
 
     def _correct(self) -> None:
         """Benjamini and Hochberg's correction, over the models that took the same test."""
-        native = {(s.agent, s.task, s.layout, s.history): s.is_native for s in self.series}
-        same_test = ("task", "layout", "history", "wording", "schedule", "estimand", "effect")
         for table in ("estimates", "frequency", "remap"):
-            families: dict[tuple[object, ...], list[Row]] = {}
-            for row in self.tables.get(table, ()):
-                if row["history"] and "p" in row:
-                    usual = native.get((row["agent"], *(row[name] for name in same_test[:3])), True)
-                    families.setdefault((usual, *map(row.get, same_test)), []).append(row)
-            for rows in families.values():
-                for row, p in zip(rows, corrected([r["p"] for r in rows], "fdr_bh"), strict=True):
-                    row["p_fdr"] = p
+            rows = [row for row in self.tables.get(table, ()) if row["history"] and "p" in row]
+            for row, p in zip(rows, corrected_over_models(rows), strict=True):
+                row["p_fdr"] = p
 
-    def _compare(self) -> None:
-        """Mark the controls' rows, and set the headline profiles beside one another."""
-        changes = {tuple(s.identity().values()): change for s, (change, _) in self.variants.items()}
+    def _qualify(self) -> None:
+        """Mark the controls' rows, and say of each profile what it rests on."""
+        changes = {_key(s.identity()): change for s, (change, _) in self.variants.items()}
         for table in ("profiles", "estimates", "data", "accuracy", "priming_by_lag"):
             for row in self.tables.get(table, ()):
-                row["control_of"] = changes.get(tuple(row[name] for name in IDENTITY), "")
-        main = where(self.tables.get("profiles", []), control_of="")
-        measures = {(s.task, s.is_people): s.measures[0].name for s in self.series}
-        self.headline = headlines(main, measures)
-        by_cohort = [
-            [row for s in cohort for row in where(main, **s.identity(), estimand="adjusted")]
-            for cohort in cohorts(self.series)
-        ]
+                row["control_of"] = changes.get(_key(row), "")
+        data = {_key(row): row for row in self.tables.get("data", ())}
+        for row in data.values():
+            whole = self.evidence.episodes.get(row["schedule"]) if row["history"] else None
+            row["scheduled_episodes"] = whole
+        profiles = self.tables.get("profiles", [])
+        raw = {(_key(row), row["measure"]): row for row in where(profiles, estimand="raw")}
+        choosing = {_key(s.identity()) for s in self.series if s.is_people and s.is_choice}
+        for row in profiles:
+            counts = data[_key(row)]
+            row |= {name: counts[name] for name in ("episodes", "scheduled_episodes")}
+            row["extrapolated"] = int(_is_extrapolated(row, raw[_key(row), row["measure"]], counts))
+            row["keys_unknown"] = int(_key(row) in choosing and _lacks_keys(row))
+
+    def _compare(self) -> None:
+        """Set the headline profiles beside one another."""
+        results = {each: self._result(each) for each in self.series if each not in self.variants}
+        self.headline = _headlines([result.row for result in results.values()])
+        people = [result for each, result in results.items() if each.is_people]
+        runs = [[results[s] for s in own if s in results] for own in cohorts(self.series)]
         models = {each.agent: each.model for each in self.series}
         compared = {
-            "resemblance": list(resemblance(self.headline, by_cohort)),
+            "resemblance": resemblance(people, runs),
             "priming_and_convergence": bridge.beside(
                 self.headline, self.evidence.convergence, models
             ),
         }
         self.tables |= {name: rows for name, rows in compared.items() if rows}
+
+    def _result(self, series: Series) -> Result:
+        wanted = named(series, series.measures[0], "adjusted")
+        [row] = where(self.tables["profiles"], **wanted)
+        return Result(row, where(self.tables.get("priming_by_lag", ()), **wanted))
+
+
+def _key(row: Row) -> tuple[str, ...]:
+    return tuple(row[name] for name in IDENTITY)
+
+
+def _is_extrapolated(row: Row, raw: Row, counts: Row) -> bool:
+    """People's adjusted priming, where repeats and first presentations hardly share a place."""
+    if row["history"] or row["estimand"] != "adjusted" or row["problem"]:
+        return False
+    widened = not raw["problem"] and row["se"] > _MOST_WIDENING * raw["se"]
+    return widened or not counts["repeats_at_positions_of_firsts"]
+
+
+def _lacks_keys(row: Row) -> bool:
+    """Repeating a key can pass for priming that decays, unless the fit allows for it."""
+    return bool(row["adjusted_for"]) and "keys" not in row["adjusted_for"].split()
+
+
+def _headlines(profiles: Sequence[Row]) -> list[Row]:
+    """One for each agent and task. Of a model's runs it is the most standard one that has an
+    estimate: interleaved if it has that, and then the longest."""
+
+    def distance(row: Row) -> tuple[float, ...]:
+        setting = row["history"] == "own", row["wording"] not in ("", "default"), is_unusual(row)
+        return bool(row["problem"]), *setting, row["layout"] == "blocked", -row["episodes"]
+
+    best: dict[tuple[str, ...], Row] = {}
+    for row in (row for row in profiles if row["history"] != "placeholder"):
+        key = row["task"], row["agent_kind"], row["model" if row["history"] else "agent"]
+        best[key] = min(best.get(key, row), row, key=distance)
+    return list(best.values())
 
 
 def _lean(series: Series) -> Series:
@@ -191,7 +239,7 @@ def _lean(series: Series) -> Series:
     names = ["item", "role", "answer", "list", "episode", "position", "exposure", "lag", "correct"]
     paradigm, rows = series.paradigm, series.rows
     if series.is_people:
-        names += ["agent", "list_position", *(name for name in PRECEDING_COLUMNS if name in rows)]
+        names += ["agent", "list_position", *PRECEDING_COLUMNS]
     else:
         names.append("logprob_isolated")
     names += [m.column for m in (*paradigm.human_measures, paradigm.model_measure)]
@@ -200,6 +248,6 @@ def _lean(series: Series) -> Series:
 
 def _norms(series: Series, unexcluded: Series, items: Sequence[Item]) -> Tables:
     """Simulated answers never share a file with people's, and nor do two schedules'."""
-    kind = "_simulated" * (series.agent_kind == "simulated")
-    other = f"_{series.schedule[:6]}" * (series.agent != series.model)
+    kind = "_simulated" if series.agent_kind == "simulated" else ""
+    other = f"_{series.schedule[:6]}" if series.agent != series.model else ""
     return {f"{series.task}_norms{kind}{other}": list(observed_norms(series, unexcluded, items))}

@@ -11,6 +11,7 @@ from cotrial import __version__
 from cotrial.analysis.displays import Column, Columns, Display, number, p_value, side_by_side
 from cotrial.analysis.drawing import Files
 from cotrial.analysis.writing.latex import latex_table
+from cotrial.analysis.writing.prose import counted, listed
 from cotrial.provenance import atomic_bytes, atomic_text, read_record, write_record
 from cotrial.responses import Row, where
 from cotrial.tables import write_spreadsheet
@@ -45,7 +46,7 @@ def write_page(
         trim_blocks=True,
     )
     environment.filters |= {"number": number, "p_value": p_value, "where": where}
-    environment.filters["side_by_side"] = side_by_side
+    environment.filters |= {"side_by_side": side_by_side, "counted": counted, "listed": listed}
     environment.globals |= {
         "tables": tables,
         "images": {name: _data_url(files["svg"]) for name, files in figures.items()},

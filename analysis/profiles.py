@@ -27,10 +27,6 @@ class Profile:
     # 1 for facilitation at every lag, 0 if some lag is shown to lack it, and otherwise None.
     every_lag: int | None = None
 
-    @property
-    def always_helps(self) -> bool:
-        return self.every_lag == 1
-
 
 def unprimed_accuracy(series: Series) -> float:
     """The share right on first presentations and controls."""

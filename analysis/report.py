@@ -2,7 +2,6 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from cotrial.analysis import profiles
 from cotrial.analysis.drawing import Files, drawn
@@ -14,8 +13,11 @@ from cotrial.analysis.pages import write_page
 from cotrial.analysis.probes.figures import probe_figures
 from cotrial.analysis.published import PUBLISHED, QUOTED
 from cotrial.analysis.workers import results_of
+from cotrial.analysis.writing.departures import Departures
 from cotrial.analysis.writing.methods import methods
+from cotrial.analysis.writing.participation import unequal_treatment
 from cotrial.analysis.writing.refit import refit_script
+from cotrial.analysis.writing.scope import fitted_scope
 from cotrial.analysis.writing.summary import sentences
 from cotrial.progress import Progress
 from cotrial.responses import Tables, distinct
@@ -24,13 +26,8 @@ _SPREAD_FROM_FIGURES = 10
 
 
 def write_report(
-    folder: Path,
-    findings: Findings,
-    served: int,
-    preregistration: dict[str, Any] | None,
-    progress: Progress,
+    folder: Path, findings: Findings, departures: Departures | None, progress: Progress
 ) -> Path:
-    """`served` people took part through cotrial."""
     tables, evidence = findings.tables, findings.evidence
     whole = Tables(profiles=[]) | tables
     outlines = {s.task: s.paradigm for s in (*findings.series, *findings.probes.remap)}
@@ -45,7 +42,7 @@ def write_report(
     progress("Drawing", len(figures) or 1, len(figures) or 1)
 
     agents = set(evidence.responses["agent"].unique())
-    paragraphs, references = methods(findings, served)
+    paragraphs, references = methods(findings)
     texts = {"methods.txt": "\n\n".join([*paragraphs, "References", *references]) + "\n"}
     if "fits" in tables:
         texts["refit.R"] = refit_script(evidence.settings.exclusions)
@@ -61,7 +58,9 @@ def write_report(
         headline=findings.headline,
         paragraphs=paragraphs,
         references=references,
-        preregistration=preregistration,
+        departures=departures,
+        unequal=list(unequal_treatment(evidence.participation.participants)),
+        scope=fitted_scope(findings.series, tables),
         published=PUBLISHED,
         quoted=QUOTED,
         runs=evidence.runs,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from os import sep
 from typing import TYPE_CHECKING
 
 from cotrial.analysis.psychds import YOKED_COLUMNS
@@ -10,6 +11,7 @@ from cotrial.model_eval.runs import Record, read_runs, with_attention
 from cotrial.model_eval.yoking import partners
 from cotrial.provenance import content_hash
 from cotrial.responses import COLUMNS, NUMERIC_COLUMNS, Row
+from cotrial.stimuli.schedule import load_schedule
 from cotrial.stimuli.settings import name_in_runs
 from cotrial.stimuli.study import Study
 from cotrial.workflows.people import all_people, simulated_responses
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from cotrial.analysis.findings import Evidence
+    from cotrial.analysis.writing.participation import Participation, Session
 
 
 _RECORDED = ("model", "tuning", "revision", "dtype", "libraries")
@@ -28,6 +31,24 @@ def response_frame(rows: list[Row], *further: str) -> "pd.DataFrame":
 
     frame = pd.DataFrame(rows, columns=[*COLUMNS, *further])
     return frame.astype({name: NUMERIC_COLUMNS.get(name, "str") for name in COLUMNS})
+
+
+def session_of(study: Study) -> "Session":
+    """Nothing is frozen or written."""
+    from cotrial.analysis.writing.participation import Session
+    from cotrial.experiment_server.experiment import Experiment
+
+    tasks = [(task.paradigm, task.schedule("interleaved")) for task in study.tasks.values()]
+    experiment = Experiment(study, tasks)
+    return Session(
+        consent_form=experiment.form.markdown,
+        gaps=experiment.form.placeholders,
+        wording=experiment.wording,
+        minutes=experiment.minutes,
+        consent_version=experiment.form.version,
+        wording_version=experiment.wording_version,
+        design=experiment.design,
+    )
 
 
 class Stored:
@@ -85,7 +106,30 @@ class Stored:
             families,
             bases,
             convergence_in(study.folder),
+            self._episode_counts(),
+            {name: task.paradigm.keys for name, task in study.tasks.items()},
+            self._participation(),
         )
+
+    def _participation(self) -> "Participation":
+        from cotrial.analysis.writing.participation import Participation
+        from cotrial.analysis.writing.preregistration import FILE
+
+        served = self.people.participants, self.people.designs
+        if not (self.people.participants or (self.study.folder / FILE).exists()):
+            return Participation()  # There is nothing to set the session against.
+        try:
+            return Participation(*served, session_of(self.study))
+        except CotrialError as error:  # A lost consent form is no reason to hold back the results.
+            return Participation(
+                *served, problem=str(error).replace(f"{self.study.folder}{sep}", "")
+            )
+
+    def _episode_counts(self) -> dict[str, int]:
+        """Of each schedule that a model took, whether or not the study still uses it."""
+        kinds = {f"{run['task']}-{run['layout']}-*.json" for run in self.runs}
+        paths = (path for kind in kinds for path in (self.study.data / "schedules").glob(kind))
+        return {each.hash: len(each.episodes) for each in map(load_schedule, paths)}
 
     @cached_property
     def _wordings(self) -> dict[tuple[str, str], str]:
@@ -137,7 +181,7 @@ class Stored:
                 )
             agents = [(own["agent"], own["task"]) for own in names.values()]
             for run_id, own in sorted(names.items(), key=lambda pair: pair[1]["agent"]):
-                twin = f" [{run_id[:6]}]" * (agents.count((own["agent"], own["task"])) > 1)
+                twin = f" [{run_id[:6]}]" if agents.count((own["agent"], own["task"])) > 1 else ""
                 table = pd.DataFrame(
                     scores[run_id], columns=["agent", "episode", "position", "score"]
                 )

@@ -1,20 +1,21 @@
 """All of a study's responses: as a data frame, and as a report."""
 
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from cotrial.errors import CotrialError, require_extra
+from cotrial.model_eval.catalog import known_tuning
 from cotrial.progress import Progress, silent
-from cotrial.provenance import content_hash, read_record, write_record
 from cotrial.stimuli.study import Study
-from cotrial.workflows.evidence import Stored
+from cotrial.workflows.evidence import Stored, session_of
 from cotrial.workflows.people import all_people
+from cotrial.workflows.selection import model_choices
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from cotrial.analysis.findings import Findings
+    from cotrial.analysis.writing.departures import Departures
 
 
 def responses(folder: Path | str) -> "pd.DataFrame":
@@ -28,7 +29,7 @@ def tables(folder: Path | str, progress: Progress = silent) -> dict[str, "pd.Dat
     require_extra("analysis")
     import pandas as pd
 
-    findings, *_ = _analysed(Study(folder), progress)
+    findings, _ = _analysed(Study(folder), progress)
     return {name: pd.DataFrame(rows) for name, rows in findings.tables.items()}
 
 
@@ -43,48 +44,63 @@ def report(folder: Path | str, progress: Progress = silent) -> Path:
 
 
 def preregister(folder: Path | str) -> Path:
-    """Store the design, the exclusions and the planned models, and give the path of a page that
-    states them. It can be done again until the study has people."""
+    """Store the design, all that participants read and are paid, the exclusions and the planned
+    analysis, and give the path of a page that states them. It can be done again until the study
+    has people."""
     require_extra("analysis")
     from cotrial.analysis import profiles
+    from cotrial.analysis.models import omnibus
     from cotrial.analysis.pages import write_page
-    from cotrial.analysis.writing.preregistration import FILE, FORMAT_VERSION, plan
+    from cotrial.analysis.writing.preregistration import store_plan
+    from cotrial.analysis.writing.scope import planned_scope
+    from cotrial.analysis.writing.sources import stimuli_source
 
     study = Study(folder)
-    people = all_people(study)
-    if people.trials or people.participants or any(study.data.glob("people/*")):
-        raise CotrialError(
-            f"{study.folder} already has people's data, or has had, so a plan would not be a "
-            "preregistration. After a pilot, make a new study for the main sample."
+    with study.changing():
+        people = all_people(study)
+        if people.trials or people.participants or any(study.data.glob("people/*")):
+            raise CotrialError(
+                f"{study.folder} already has people's data, or has had, so a plan would not be a "
+                "preregistration. After a pilot, make a new study for the main sample."
+            )
+        study.freeze_for_people()
+        session, tunings = session_of(study), _tunings(study)
+        return write_page(
+            study.folder / "preregistration",
+            "preregistration.html",
+            {},
+            {},
+            settings=study.settings,
+            paradigms=[task.paradigm for task in study.tasks.values()],
+            source=stimuli_source(study.settings.stimuli_source, study.tasks),
+            session=session,
+            record=store_plan(study, session),
+            tunings=tunings,
+            scope=planned_scope(study, tunings),
+            rules=profiles,
+            omnibus=omnibus,
         )
-    study.freeze_for_people()
-    settings, facts = study.settings, plan(study)
-    record = {
-        "stored": datetime.now(UTC).strftime("%Y-%m-%d at %H:%M UTC"),
-        "model_runs": len(list(study.data.glob("runs/*/run.json"))),
-        "hash": content_hash(facts),
-        "plan": facts,
-    }
-    write_record(study.folder / FILE, FORMAT_VERSION, record)
-    models = settings.model_ids()
-    context = {"settings": settings, "record": record, "rules": profiles, "models": models}
-    out = study.folder / "preregistration"
-    return write_page(out, "preregistration.html", {}, {}, None, **context)
 
 
-def _analysed(study: Study, progress: Progress) -> tuple["Findings", int, dict[str, Any] | None]:
-    """The findings, the number of people who were served, and any stored plan."""
+def _tunings(study: Study) -> dict[str, str | None]:
+    """Of each model that the study file lists, if it is declared or known."""
+    choices = model_choices(study, (), None, None) if study.settings.model_ids() else []
+    return {choice.id: choice.tuning or known_tuning(choice.id) for choice in choices}
+
+
+def _analysed(study: Study, progress: Progress) -> tuple["Findings", "Departures | None"]:
+    """The findings, and how the study differs from any stored plan."""
     stored = Stored(study)
     from cotrial.analysis.findings import Findings
-    from cotrial.analysis.writing import preregistration as plans
+    from cotrial.analysis.writing.departures import departures
+    from cotrial.analysis.writing.preregistration import stored_plan
 
-    served, evidence = len(stored.people.participants), stored.evidence()
+    plan, evidence = stored_plan(study.folder), stored.evidence()
     del stored  # Its rows are many times the size of the frames.
-    findings, record = Findings(evidence, progress), None
-    if (path := study.folder / plans.FILE).is_file():
-        record, found = read_record(path, plans.FORMAT_VERSION), findings.tables
-        changes = plans.changes(record["plan"], plans.plan(study))
-        changes += plans.departures(record["plan"], found.get("data", []), found.get("fits", []))
-        changes += plans.model_departures(study, found.get("data", []))
-        found |= {"changes": changes} if changes else {}
-    return findings, served, record
+    findings = Findings(evidence, progress)
+    if plan is None:
+        return findings, None
+    found = departures(plan, study, findings)
+    if found.changes:
+        findings.tables["changes"] = found.changes
+    return findings, found

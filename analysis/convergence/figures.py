@@ -122,7 +122,9 @@ def _trends(rows: Sequence[Row], kinds: Kinds) -> Figure:
                 errors = [100 * (row["high"] - row["estimate"]) for row in own]
                 axes.errorbar(levels, excess, errors, markersize=4, elinewidth=0.9, **_LOOKS[kind])
         ticks = sorted({row["level"] for row in where(rows, by=by)})
-        axes.set_xticks(ticks, [f"{t}{'+' * (by == 'place' and t == LAST_PLACE)}" for t in ticks])
+        axes.set_xticks(
+            ticks, [f"{t}+" if (by, t) == ("place", LAST_PLACE) else str(t) for t in ticks]
+        )
         axes.set(title=_TRENDS[by][0], xlabel=_TRENDS[by][1])
         axes.axhline(0, **ZERO_LINE)
     grid[0].set_ylabel("Reuse beyond chance\n(percentage points)")

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from cotrial.analysis.convergence.findings import MAIN, Findings
 from cotrial.analysis.convergence.regressions import PERCENTILES
 from cotrial.analysis.convergence.syntactic import sign_test
@@ -67,17 +69,11 @@ class Comparison:
         return [row for row in rows if row["ours"]]
 
     def conclusions(self) -> list[Row]:
-        """An effect holds if it has the paper's sign, and p < .05."""
+        """An effect holds if it has the paper's sign and p < .05. Only a reliable effect of the
+        other sign disagrees with the paper."""
         return [
             {"conclusion": claim, "paper": f"{paper} of {total}" if total > 1 else "yes"}
-            | {
-                "ours": f"{sum(found)} of {len(found)}"
-                if total > 1
-                else "yes"
-                if found[0]
-                else "no"
-            }
-            | {"agrees": "yes" if sum(found) * total == paper * len(found) else "no"}
+            | {"ours": _tally(found, total), "agrees": _agreement(found, paper, total)}
             for claim, paper, total, found in self._claims()
             if found
         ]
@@ -107,7 +103,7 @@ class Comparison:
         diagnostics = where(self._tables.get("diagnostics", []), variant=MAIN)
         for fit, (what, paper) in _POOLED_ROWS.items():
             for row in where(diagnostics, fit=fit, model=self._findings.released_label):
-                yield what, f"{paper:,}", f"{row['rows']:,}" * bool(self._pairs)
+                yield what, f"{paper:,}", f"{row['rows']:,}" if self._pairs else ""
         support = [r["share"] for r in self._tables.get("support", []) if r["model"] in self._kinds]
         yield "Share of responses in the common support", _span([0.332, 0.955]), _span(support)
         for measure, extremes in _SIMILARITY.items():
@@ -116,8 +112,9 @@ class Comparison:
         if "rule_types" in counts and (tests := self._similarity("lexical")):
             yield "Similarity comparisons", "30,338", f"{sum(r['n'] for r in tests.values()):,}"
 
-    def _claims(self) -> Iterator[tuple[str, int, int, list[bool]]]:
-        """The claim; of how many it is true in the paper, out of how many; and our cases."""
+    def _claims(self) -> Iterator[tuple[str, int, int, list[int]]]:
+        """The claim; of how many it is true in the paper, out of how many; and our cases, each 1
+        if it holds, −1 if the opposite does, and otherwise 0."""
         for claim, paper, fit, term, kind, sign in (
             ("Models reuse the actual prime's rules more than an unrelated one's",
              16, "primary", "actual-random", None, 1),
@@ -141,7 +138,7 @@ class Comparison:
             "In a pair, the instruct model reuses more",
             8,
             8,
-            [d > 0 for d in self._differences()],
+            [int(np.sign(each)) for each in self._differences()],
         )
         for claim, fit, term in (
             ("Tuning raises total reuse", "actual", "tuning"),
@@ -171,7 +168,7 @@ class Comparison:
             closer = _reliable(list(tests.values()), -1, "p_holm")
             yield f"Models are {_ADVERBS[measure]} closer to the prime than people", 16, 16, closer
             tuned = [
-                tests[instruct]["estimate"] < tests[base]["estimate"]
+                int(np.sign(tests[base]["estimate"] - tests[instruct]["estimate"]))
                 for base, instruct in self._pairs.values()
                 if base in tests and instruct in tests
             ]
@@ -193,8 +190,23 @@ class Comparison:
         return {r["model"]: r for r in where(self._findings.released_similarity, measure=measure)}
 
 
-def _reliable(rows: Sequence[Row], sign: float, p: str = "p") -> list[bool]:
-    return [row["estimate"] * sign > 0 and row[p] < 0.05 for row in rows]
+def _reliable(rows: Sequence[Row], sign: float, p: str = "p") -> list[int]:
+    return [int(np.sign(row["estimate"] * sign)) if row[p] < 0.05 else 0 for row in rows]
+
+
+def _tally(cases: list[int], total: int) -> str:
+    if total == 1:
+        return {1: "yes", 0: "left open", -1: "the opposite"}[cases[0]]
+    held = f"{cases.count(1)} of {len(cases)}"
+    return f"{held}; {cases.count(-1)} the opposite" if -1 in cases else held
+
+
+def _agreement(cases: list[int], paper: int, total: int) -> str:
+    """Of a claim that holds for only some of the paper's models, it is not known which."""
+    if paper == total and -1 in cases:
+        return "no"
+    comparable = paper == total or len(cases) == total
+    return "yes" if comparable and cases.count(1) * total == paper * len(cases) else "left open"
 
 
 def _span(values: Sequence[float]) -> str:

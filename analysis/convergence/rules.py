@@ -12,11 +12,12 @@ from collections.abc import Iterable, Mapping
 from cotrial.errors import CotrialError
 from cotrial.stimuli.dialogues.corpus import collapsed
 from cotrial.stimuli.dialogues.trees import Constituent, Parse, Syntax, read_syntax
+from cotrial.text import letters_and_digits
 
 Rules = dict[int, set[str]]  # A turn's eligible rules, each with the phrases that it spans.
 
 _ABSENT = Parse(problem="no tree in the file")
-_NOT_LETTERS = re.compile(r"-[LR][RCS]B-|\W")
+_BRACKETS = re.compile("-[LR][RCS]B-")
 
 
 def rule_of(constituent: Constituent) -> str:
@@ -26,7 +27,7 @@ def rule_of(constituent: Constituent) -> str:
 def phrase_of(syntax: Syntax, constituent: Constituent) -> str:
     """Its letters and digits alone, so that `I ’ m here .` and `I'm here!` are the same."""
     words = "".join(syntax.words[constituent.start : constituent.end])
-    return _NOT_LETTERS.sub("", words).casefold()
+    return letters_and_digits(_BRACKETS.sub("", words))
 
 
 class Grammar:

@@ -1,14 +1,16 @@
 """Which model runs may be set against one another, and on which episodes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import pandas as pd
 
+from cotrial.analysis.corrections import corrected
 from cotrial.analysis.series import BUILD, Series, grouped
 from cotrial.responses import Row
 
 _FEWEST_TARGETS = 6
+_SAME_TEST = ("task", "layout", "history", "wording", "schedule", "estimand", "effect")
 
 
 def cohorts(series: Iterable[Series]) -> list[list[Series]]:
@@ -21,6 +23,32 @@ def cohorts(series: Iterable[Series]) -> list[list[Series]]:
 def largest_runs(series: Iterable[Series], *names: str) -> list[Series]:
     """Of runs that differ only in revision, dtype or libraries, one counts."""
     return [max(runs, key=lambda each: len(each.rows)) for runs in grouped(series, *names)]
+
+
+def is_unusual(row: Row) -> bool:
+    """A base model in a chat template, or an instruct model on plain text."""
+    return (row["agent_kind"], row.get("format")) in (("base", "chat"), ("instruct", "plain"))
+
+
+def corrected_over_models(rows: Sequence[Row]) -> list[float]:
+    """Each row's p by Benjamini and Hochberg, among the models that took the same test.
+
+    A model counts once, however many revisions or precisions of it ran: a row's family is that
+    row, and the largest run of each other model.
+    """
+    tests: dict[tuple[object, ...], dict[tuple[str, str], Row]] = {}
+
+    def family(row: Row) -> dict[tuple[str, str], Row]:
+        return tests.setdefault((is_unusual(row), *map(row.get, _SAME_TEST)), {})
+
+    for row in sorted(rows, key=lambda row: -row.get("rows", row.get("words", 0))):
+        family(row).setdefault((row["model"], row["agent_kind"]), row)
+    found = []
+    for row in rows:
+        own = row["model"], row["agent_kind"]
+        others = [other["p"] for model, other in family(row).items() if model != own]
+        found.append(corrected([row["p"], *others], "fdr_bh")[0])
+    return found
 
 
 def on_shared_episodes(series: list[Series], enough: int | None = None) -> list[Series]:

@@ -1,13 +1,19 @@
 """A methods section, made from the data and the runs that the report holds."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from cotrial import __version__
-from cotrial.analysis.findings import Findings
+from cotrial.analysis.findings import Evidence, Findings
+from cotrial.analysis.models.omnibus import WITH_SLOPES
+from cotrial.analysis.people.preceding import ADJUSTMENTS
+from cotrial.analysis.profiles import BOUND
 from cotrial.analysis.series import Series, grouped
-from cotrial.analysis.writing.summary import counted, listed
-from cotrial.responses import UNSCHEDULED, where
+from cotrial.analysis.writing.participation import enrolment, unequal_treatment
+from cotrial.analysis.writing.prose import counted, episodes_taken, listed
+from cotrial.analysis.writing.sources import stimuli_source
+from cotrial.responses import UNSCHEDULED, Row, Tables, where
+from cotrial.stimuli.remapping import EXPOSURES
 
 _REFERENCES = {
     "Bates et al., 2015": "Bates, D., Mächler, M., Bolker, B., & Walker, S. (2015). Fitting linear "
@@ -17,6 +23,8 @@ _REFERENCES = {
     "de Leeuw et al., 2023": "de Leeuw, J. R., Gilbert, R. A., & Luchterhandt, B. (2023). jsPsych: "
     "Enabling an open-source collaborative ecosystem of behavioral experiments. Journal of Open "
     "Source Software, 8(85), 5351.",
+    "Holm, 1979": "Holm, S. (1979). A simple sequentially rejective multiple test procedure. "
+    "Scandinavian Journal of Statistics, 6(2), 65–70.",
     "Kuznetsova et al., 2017": "Kuznetsova, A., Brockhoff, P. B., & Christensen, R. H. B. (2017). "
     "lmerTest package: Tests in linear mixed effects models. Journal of Statistical Software, "
     "82(13), 1–26.",
@@ -29,99 +37,198 @@ _REFERENCES = {
     "State-of-the-art natural language processing. Proceedings of EMNLP: System Demonstrations, "
     "38–45.",
 }
-_SLOPES = {"repeat": "repetition", "lag": "lag", "exposure": "exposure"}
+_SLOPES = {
+    "repeat": "repetition",
+    "lag": "lag",
+    "exposure": "exposure",
+    "warm_up": "position",
+    "same_key1": "the last keys",
+}
 _HISTORIES = {
-    "correct": "the correct earlier answers",
+    "correct": "the intended answers to earlier trials",
     "own": "their own earlier answers",
     "placeholder": "a placeholder for each earlier answer",
 }
+_FORMATS = {"plain": "plain text", "chat": "their chat template"}
+_SCORES = {
+    "margin": "the log-probability of the right answer less that of the wrong one",
+    "logprob": "the log-probability of the target",
+}
+_LAYOUTS = {
+    "blocked": "blocked layout (one target in each episode)",
+    "interleaved": "interleaved layout (several targets in each episode)",
+}
+_MOST_LISTED = 8
 
 
-def methods(findings: Findings, served: int) -> tuple[list[str], list[str]]:
-    """Its paragraphs, and the works that they cite. `served` people took part through cotrial."""
-    parts = (_design(findings), _people(findings, served), _models(findings), _statistics(findings))
+class _Design(NamedTuple):
+    """What one series' trials were."""
+
+    lags: tuple[int, ...]
+    exposures: int
+    targets: frozenset[str]
+
+    def holds(self, other: "_Design") -> bool:
+        return self[:2] == other[:2] and self.targets >= other.targets
+
+
+def methods(findings: Findings) -> tuple[list[str], list[str]]:
+    """Its paragraphs, and the works that they cite."""
+    parts = (_design(findings), _people(findings), _models(findings), _statistics(findings))
     paragraphs = list(filter(None, map(" ".join, parts)))
     cited = [full for short, full in _REFERENCES.items() if short in " ".join(paragraphs)]
     return paragraphs, cited
 
 
 def _task(series: Series) -> str:
-    return "the " * (series.task == UNSCHEDULED) + series.paradigm.title.lower()
+    title = series.paradigm.title.lower()
+    return f"the {title}" if series.task == UNSCHEDULED else title
+
+
+def _who(series: Series) -> str:
+    return series.agent[0].lower() + series.agent[1:] if series.is_people else series.agent
 
 
 def _design(findings: Findings) -> Iterator[str]:
-    yield f"We measured repetition priming with cotrial {__version__} (after Ren & Wang, 2026)."
+    yield f"We analysed repetition priming with cotrial {__version__} (after Ren & Wang, 2026)."
     for own in grouped(findings.series, "task"):
-        targets = [each.rows[each.rows["role"] == "target"] for each in own]
-        lags = sorted({int(lag) for rows in targets for lag in rows["lag"].dropna().unique()})
-        words = {word for rows in targets for word in rows["item"].unique()}
-        if lags:
-            most = max(int(rows["exposure"].max()) for rows in targets if len(rows))
-            spaced = listed(list(map(str, lags))) if len(lags) < 9 else f"{lags[0]} to {lags[-1]}"
-            yield (
-                f"In {_task(own[0])}, {counted(len(words), 'target')} came up to "
-                f"{most} times each, at {'lags' if lags[1:] else 'a lag'} of {spaced} "
-                "intervening trials."
-            )
-    if any(each.schedule != UNSCHEDULED for each in findings.series):
-        yield findings.evidence.settings.stimuli_source
+        yield from _designs(own)
+        scheduled = [each for each in own if each.schedule != UNSCHEDULED]
+        if own[0].is_choice:
+            yield from _categories(own)
+        if any(each.is_people for each in scheduled):
+            yield from _procedure(own[0], findings.evidence)
+    tasks = {each.task for each in findings.series if each.schedule != UNSCHEDULED}
+    if tasks and (source := stimuli_source(findings.evidence.settings.stimuli_source, tasks)):
+        yield source
 
 
-def _people(findings: Findings, served: int) -> Iterator[str]:
-    settings, tables = findings.evidence.settings, findings.tables
-    if served:
-        approval = f" The study was approved by {settings.ethics}." if settings.ethics else ""
-        yield (
-            f"{counted(served, 'participant')} gave consent and took part in a web browser, with "
-            f"jsPsych (de Leeuw et al., 2023).{approval}"
+def _designs(series: list[Series]) -> Iterator[str]:
+    """A sentence for each set of lags and targets that someone took, so that no two are merged."""
+    taken = {}
+    for each in series:
+        targets = each.rows[each.rows["role"] == "target"]
+        if lags := sorted(map(int, targets.loc[targets["exposure"] > 1, "lag"].dropna().unique())):
+            most = int(targets["exposure"].max())
+            taken[each] = _Design(tuple(lags), most, frozenset(targets["item"].unique()))
+    takers: dict[_Design, list[Series]] = {}
+    for each, design in sorted(taken.items(), key=lambda pair: -len(pair[1].targets)):
+        whole = next((other for other in takers if other.holds(design)), design)
+        takers.setdefault(whole, []).append(each)
+    for (lags, most, targets), own in takers.items():
+        names = dict.fromkeys(
+            _who(each) if each.is_people else f"{each.agent} ({each.layout})" for each in own
         )
+        whose = f"for {listed(names)}, " if len(takers) > 1 else ""
+        spaced = listed(map(str, lags))
+        if len(lags) > _MOST_LISTED:
+            spaced = f"{lags[0]} to {lags[-1]}"
+        yield (
+            f"In {_task(own[0])}, {whose}{counted(len(targets), 'target')} came up to {most} times "
+            f"each, at {'lags' if lags[1:] else 'a lag'} of {spaced} intervening "
+            f"{'trial' if lags == (1,) else 'trials'}."
+        )
+
+
+def _categories(series: list[Series]) -> Iterator[str]:
+    answers = (each.rows["answer"].dropna().unique() for each in series)
+    sets = {frozenset(filter(None, own)) for own in answers}
+    whole = sorted(sorted(own) for own in sets if not any(own < other for other in sets))
+    if shown := [listed(f"“{a}”" for a in own) for own in whole if 1 < len(own) <= _MOST_LISTED]:
+        yield f"The categories were {', or in other sessions or runs '.join(shown)}."
+
+
+def _procedure(task: Series, evidence: Evidence) -> Iterator[str]:
+    """From the study file. The server's record says whether participants really had that."""
+    timing, keys = evidence.settings.timing, evidence.keys.get(task.task, ())
+    steps = [f"a fixation cross for {timing.fixation_ms:,} ms"] if timing.fixation_ms else []
+    if task.is_choice:
+        named = f"the {listed((key.upper() for key in keys), 'or')} key" if keys else "a key"
+        steps.append(f"the stimulus until {named} is pressed")
+    else:
+        steps.append("the frame until a typed answer is submitted")
+        steps.append(f"the frame with its ending for {timing.ending_ms:,} ms")
+    served = evidence.participation
+    is_confirmed = served.session and served.designs == {served.session.design}
+    source = "" if is_confirmed else "as the study file now sets it, "
+    yield f"For participants, {source}a trial shows {', then '.join(steps)}."
+    if task.is_choice:
+        yield "The keys are swapped for half of the conditions."
+        roles = evidence.responses.loc[evidence.responses["task"] == task.task, "role"]
+        if (roles == "practice").any():
+            yield f"Practice trials come first, with feedback for {timing.feedback_ms:,} ms."
+    if served.session and served.designs and not is_confirmed:
+        yield "[Check this: the trials, keys or timing have changed since people took part.]"
+
+
+def _people(findings: Findings) -> Iterator[str]:
+    evidence, tables = findings.evidence, findings.tables
+    if served := evidence.participation.participants:
+        yield from enrolment(served)
+        if evidence.settings.ethics:
+            yield f"The study was approved by {evidence.settings.ethics}."
+        yield from unequal_treatment(served)
     for each in (each for each in findings.series if each.is_people):
         [data] = where(tables["data"], **each.identity())
+        rules = where(tables["exclusions"], **each.identity())
         removed = [
             f"{counted(row['participants'], 'participant')} ({row['rule'].lower()})"
             if row["participants"]
             else f"{counted(row['target_trials'], 'target trial')} ({row['rule'].lower()})"
-            for row in where(tables["exclusions"], **each.identity())
+            for row in where(rules, times_only=0)
             if row["participants"] or row["target_trials"]
         ]
         noun = "simulated participant" if each.agent_kind == "simulated" else "participant"
-        source = ", whose data were collected elsewhere" * (each.schedule == UNSCHEDULED)
+        source = ""
+        if each.schedule == UNSCHEDULED:
+            source = ", whose data were collected elsewhere"
+        elif each.agent != each.model:
+            source = f" on schedule {each.schedule[:6]}"
         left_out = f", after leaving out {listed(removed)}" if removed else ""
         yield (
-            f"In {_task(each)} we analysed {counted(data['participants'], noun)}"
+            f"In {_task(each)} we kept {counted(data['participants'], noun)}"
             f"{source}, with {counted(data['target_trials'], 'target trial')}{left_out}."
         )
+        if paused := sum(row["target_trials"] for row in where(rules, times_only=1)):
+            yield (
+                f"In {paused:,} of those trials the time was over "
+                f"{evidence.settings.exclusions.max_typing_ms / 1000:g} s: the time was left out, "
+                "and the answer still counts."
+            )
 
 
 def _models(findings: Findings) -> Iterator[str]:
     evidence, tables = findings.evidence, findings.tables
     if not (runs := [*evidence.runs, *(run for run, _ in (*evidence.probes, *evidence.yoked))]):
         return
-    models = dict.fromkeys(
-        f"{run['model']} ({run['tuning']}, revision {run['revision'][:8]})" for run in runs
-    )
-    releases = _values(runs, lambda run: run["libraries"]["transformers"])
+    builds: dict[str, set[str]] = {}
+    for run in runs:
+        name = f"{run['model']} ({run['tuning']}, revision {run['revision'][:8]}"
+        builds.setdefault(name, set()).add(run["dtype"])
+    models = listed(f"{name}, in {listed(sorted(dtypes))})" for name, dtypes in builds.items())
+    releases = listed(sorted({run["libraries"]["transformers"] for run in runs}))
     yield (
-        f"We ran {listed(list(models))} in {_values(runs, lambda run: run['dtype'])}, with "
-        f"transformers {releases} (Wolf et al., 2020). An episode was one context, and a score was "
-        "the log-probability of an answer, summed over its tokens."
+        f"We ran {models} with transformers {releases} (Wolf et al., 2020). An episode was one "
+        "context, and an answer's log-probability was summed over its tokens."
     )
     if series := [each for each in findings.series if not each.is_people]:
         yield "At each repeat we also scored an unrepeated control, which the context never held."
-    formats = {"plain": "plain text", "chat": "their chat template"}
     for own in grouped(series, "agent_kind"):
         own.sort(key=lambda each: not each.is_native)
-        read = ", or in separate runs ".join(dict.fromkeys(formats[each.format] for each in own))
+        read = ", or in separate runs ".join(dict.fromkeys(_FORMATS[each.format] for each in own))
         yield f"{own[0].agent_kind.capitalize()} models read {read}."
     if seen := [text for name, text in _HISTORIES.items() if name in {s.history for s in series}]:
         yield f"Models saw {', or in separate runs '.join(seen)}."
-    for own in grouped(series, "task", "layout"):
-        yield _layout(own, findings)
-    people = {run["participant_kind"] for run, _ in evidence.yoked}
-    whose = "simulated " * ("human" not in people) + "participants'"
+    for own in grouped(series, "task"):
+        measure = own[0].paradigm.model_measure
+        score = _SCORES.get(measure.column, measure.label.lower())
+        yield f"In {_task(own[0])} a model's measure was {score}."
+        yield from (_layout(runs, findings) for runs in grouped(own, "layout", "schedule"))
+    kinds = {"human": "participants'", "simulated": "simulated participants'"}
+    whose = listed(dict.fromkeys(kinds[run["participant_kind"]] for run, _ in evidence.yoked))
     done = {
         "wording_tests": "compared wordings of the prompt",
-        "remap": "reversed arbitrary labels after three exposures",
+        "remap": f"reversed arbitrary labels after {EXPOSURES} exposures",
         "attention": "measured attention from the last prompt token to earlier presentations",
         "ablation": "zeroed the heads that were ranked highest on other items",
         "yoked": f"took models through {whose} own trials and answers",
@@ -130,22 +237,12 @@ def _models(findings: Findings) -> Iterator[str]:
         yield f"We also {listed(further)}."
 
 
-def _values(runs: Sequence[dict[str, Any]], of: Any) -> str:
-    return listed(sorted(set(map(of, runs))))
-
-
 def _layout(own: list[Series], findings: Findings) -> str:
-    first, data = own[0], findings.tables["data"]
-    counts = sorted({where(data, **each.identity())[0]["episodes"] for each in own})
-    episodes = " to ".join(dict.fromkeys(f"{count:,}" for count in (counts[0], counts[-1])))
-    same = [
-        each.agent.lower()
-        for each in findings.series
-        if each.is_people and {each.schedule} == {model.schedule for model in own}
-    ]
-    kind = {"blocked": "one target in each", "interleaved": "many targets in each"}[first.layout]
+    first = own[0]
+    data = [row for each in own for row in where(findings.tables["data"], **each.identity())]
+    same = [_who(s) for s in findings.series if s.is_people and s.schedule == first.schedule]
     matched = f", from the schedule that {listed(same)} took" if same else ""
-    return f"In {_task(first)} a run had {episodes} episodes with {kind}{matched}."
+    return f"In the {_LAYOUTS[first.layout]}, a run took {episodes_taken(data)}{matched}."
 
 
 def _statistics(findings: Findings) -> Iterator[str]:
@@ -153,28 +250,85 @@ def _statistics(findings: Findings) -> Iterator[str]:
     if not (fits := tables.get("fits", [])):
         return
     yield "Raw priming sets a repeat against the first presentation."
-    if people := [row for row in fits if not row["history"]]:
-        kinds = {0: "times by linear mixed models", 1: "right answers by logistic mixed models"}
-        fitted = [text for binary, text in kinds.items() if where(people, binary=binary)]
-        formulas = " ".join(row["formula"] for row in people)
-        slopes = [text for name, text in _SLOPES.items() if f"(0 + {name} | word)" in formulas]
-        yield (
-            f"In participants we fitted {listed(fitted)} (Bates et al., 2015), with intercepts"
-            + f" and uncorrelated slopes for {listed(slopes)}" * bool(slopes)
-            + ", by participant and by word. Adjusted priming also has cubic splines for position "
-            "in the episode and in the task, and for times their slopes by participant."
-        )
+    if people := where(fits, history=""):
+        yield from _fits_of_people(people)
+        yield from _adjustments([each for each in findings.series if each.is_people], people)
     if len(people) < len(fits):
         yield (
             "Adjusted priming in models is a repeat less its control. The differences were fitted "
-            "by linear mixed models (Bates et al., 2015) with random effects of words, and "
-            "p values corrected over models (Benjamini & Hochberg, 1995)."
+            "by linear mixed models, with random effects of words or, for adjusted priming, of "
+            "sets of words that are one another's controls."
         )
-    if dropped := sum(bool(row["dropped_terms"]) for row in tables.get("fits", ())):
-        yield f"Random slopes had to be dropped from {counted(dropped, 'fit')}."
-    yield "Linear models were tested with Satterthwaite's method (Kuznetsova et al., 2017)."
-    if where(tables["estimates"], effect="lag slope"):
+    yield "Mixed models were fitted by cotrial, which follows lme4's methods (Bates et al., 2015)."
+    if dropped := sum(bool(row["dropped_terms"]) for row in fits):
+        yield f"Some random terms had to be dropped from {counted(dropped, 'fit')}."
+    if where(fits, binary=0):
+        yield "Linear models were tested with Satterthwaite's method (Kuznetsova et al., 2017)."
+    if where(fits, binary=1):
+        yield "Logistic models had Wald tests."
+    yield from _rules(tables)
+
+
+def _fits_of_people(fits: list[Row]) -> Iterator[str]:
+    """What the fits really had, since small or imported data get fewer terms."""
+    kinds = {
+        0: "Participants' times, without those of wrong answers, were fitted by linear",
+        1: "Whether participants gave the intended answer was fitted by logistic",
+    }
+    for binary, opening in kinds.items():
+        if not (own := where(fits, binary=binary)):
+            continue
+        if not all(row["correct_only"] for row in own):
+            opening = opening.replace(", without those of wrong answers,", "")
+        slopes = [
+            f"by {group} for {listed(names)}"
+            for group in ("participant", "word")
+            if (names := _slopes(own, group))
+        ]
+        most = f", and at most these uncorrelated slopes: {'; '.join(slopes)}" if slopes else ""
+        yield f"{opening} mixed models, with intercepts by participant and by word{most}."
+
+
+def _adjustments(people: list[Series], fits: list[Row]) -> Iterator[str]:
+    fitted: dict[tuple[str, str, str], list[str]] = {}  # The measures, by what their fits had.
+    for each in people:
+        several = sum(other.task == each.task for other in people) > 1
+        whose = f"for {_who(each)}, " if several else ""
+        for measure in each.measures:
+            for row in where(fits, **each.identity(), measure=measure.name, estimand="adjusted"):
+                key = _task(each), whose, row["adjusted_for"]
+                fitted.setdefault(key, []).append(measure.label.lower())
+    for (task, whose, names), measures in fitted.items():
+        if terms := [ADJUSTMENTS[name] for name in names.split()]:
+            allowed = listed(f"for {term}" for term in terms)
+            yield f"In {task}, {whose}adjusted priming in {listed(measures)} allowed {allowed}."
+    if fitted:
+        yield "Position was fitted by cubic splines."
+
+
+def _slopes(fits: list[Row], group: str) -> list[str]:
+    formulas = " ".join(row["formula"] for row in fits)
+    return [text for name, text in _SLOPES.items() if f"(0 + {name} | {group})" in formulas]
+
+
+def _rules(tables: Tables) -> Iterator[str]:
+    estimates = tables["estimates"]
+    if where(estimates, effect="lag slope"):
         yield (
-            "Priming was called stable if its change over the range of lags was not reliable, and "
-            "within a quarter of its mean by two one-sided tests (Schuirmann, 1987)."
+            "Where there was priming, it was called stable if its linear change over the range of "
+            f"lags was not reliable and was within {BOUND:.0%} of its mean by two one-sided tests "
+            "(Schuirmann, 1987), and no lag was reliably further than that from the mean."
+        )
+    if len({(row["model"], row["agent_kind"]) for row in estimates if row["history"]}) > 1:
+        yield (
+            "Profiles rest on uncorrected intervals. Each model's effects were also tested with "
+            "correction over the models that took the same test (Benjamini & Hochberg, 1995)."
+        )
+    if where(tables.get("omnibus", ()), fit=WITH_SLOPES, problem=""):
+        yield "Base and instruct models were compared in one fit, with slopes by model."
+    if any("difference_p_holm" in row for row in tables.get("resemblance", ())):
+        yield (
+            "Participants were said to be closer to one set of models only if most of that set "
+            "reliably showed their pattern, most of the other set reliably showed another, and the "
+            "two sets differed after correction (Holm, 1979)."
         )

@@ -1,20 +1,44 @@
 """The plan of a study as flat facts, so that a later plan can be set against it."""
 
 import json
-from collections.abc import Iterator, Mapping
-from functools import cache
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
 from cotrial import __version__
+from cotrial.analysis.people.preceding import ADJUSTMENTS
 from cotrial.analysis.profiles import BOUND, MIN_ACCURACY
-from cotrial.responses import Row
+from cotrial.analysis.writing.participation import Session
+from cotrial.errors import CotrialError
+from cotrial.provenance import content_hash, read_record, write_record
 from cotrial.stimuli.items import with_role
-from cotrial.stimuli.settings import name_in_runs
+from cotrial.stimuli.settings import Settings
 from cotrial.stimuli.study import Study
 
 FILE = "preregistration.json"
 FORMAT_VERSION = 1
-_SECTIONS = {
+LAYOUTS = ("interleaved", "blocked")
+SESSION = "session."  # Starts the name of a fact that `Session` gives.
+
+Facts = dict[str, str]
+
+# A release that decides a result in a new way changes its line, so that stored plans differ.
+_RULES = {
+    "people_adjusted_for": ", ".join(ADJUSTMENTS),
+    "lag_dependence": "named only where priming is shown",
+    "resemblance": "most of one type are alike, most of the other unlike, and the types differ",
+}
+# Plans that were stored without `_RULES` had these.
+_FIRST_RULES = {
+    "people_adjusted_for": "position",
+    "lag_dependence": "named by the lag slope alone",
+    "resemblance": "most models of a type agree",
+}
+_DESIGN = {
     "language",
     "seed",
     "tasks",
@@ -27,68 +51,115 @@ _SECTIONS = {
 }
 
 
-def plan(study: Study) -> dict[str, str]:
-    """All that decides the trials, the prompts and the analysis."""
+@dataclass(frozen=True)
+class StoredPlan:
+    stored: str
+    model_runs: int
+    hash: str
+    plan: Facts
+
+    @property
+    def is_intact(self) -> bool:
+        return content_hash(self.plan) == self.hash
+
+    @property
+    def is_whole(self) -> bool:
+        """The first plans had the design alone: see `design_facts`."""
+        return f"{SESSION}consent_version" in self.plan
+
+    @property
+    def facts(self) -> Facts:
+        return dict(_flat("analysis", _FIRST_RULES)) | self.plan
+
+    def settings(self) -> Settings:
+        """With the models and families that were planned, and defaults for all else."""
+        listed = {name: json.loads(self.plan.get(name, "[]")) for name in ("models", "families")}
+        return Settings.model_validate(listed)
+
+
+def store_plan(study: Study, session: Session) -> StoredPlan:
+    facts = design_facts(study) | further_facts(study) | session_facts(study, session)
+    runs = sum(len(list(study.data.glob(f"{shelf}/*/run.json"))) for shelf in ("runs", "probes"))
+    now = datetime.now(UTC).strftime("%Y-%m-%d at %H:%M UTC")
+    plan = StoredPlan(now, runs, content_hash(facts), facts)
+    write_record(study.folder / FILE, FORMAT_VERSION, asdict(plan))
+    return plan
+
+
+def stored_plan(folder: Path) -> StoredPlan | None:
+    if not (path := folder / FILE).is_file():
+        return None
+    try:
+        plan = TypeAdapter(StoredPlan).validate_python(read_record(path, FORMAT_VERSION))
+        plan.settings()
+    except (ValidationError, ValueError):
+        raise CotrialError(f"{path} is damaged. Restore it from a backup.") from None
+    return plan
+
+
+def design_facts(study: Study) -> Facts:
+    """The trials, the prompts and the analysis. Every stored plan has these."""
     settings = study.settings
-    facts = settings.model_dump(include=_SECTIONS, exclude_none=True, mode="json")
+    facts = settings.model_dump(include=_DESIGN, exclude_none=True, mode="json")
     facts["participants"] = settings.payment.participants
+    facts["analysis"] = {"cotrial": __version__, "bound": BOUND, "min_accuracy": MIN_ACCURACY}
+    found = dict(_flat("", facts)) | dict(_flat("analysis", _RULES))
     for name, task in study.tasks.items():
         paradigm = task.paradigm
-        facts[name] = paradigm.design.model_dump(exclude={"prompt", "wordings"}, mode="json") | {
+        own = paradigm.design.model_dump(exclude={"prompt", "wordings"}, mode="json") | {
             "instructions": paradigm.instructions,
             "code": study.own_code(name),
             "targets": len(with_role(task.items, "target")),
             "measures": [measure.name for measure in paradigm.human_measures],
-            "schedule": {each: task.schedule(each).hash for each in ("interleaved", "blocked")},
+            "schedule": {each: task.schedule(each).hash for each in LAYOUTS},
             "wordings": {key: each.model_dump() for key, each in paradigm.wordings.items()},
         }
-    facts["analysis"] = {"cotrial": __version__, "bound": BOUND, "min_accuracy": MIN_ACCURACY}
-    return dict(_flat("", facts))
+        found |= _flat(name, own)
+    return found
 
 
-def changes(planned: Mapping[str, str], now: Mapping[str, str]) -> list[Row]:
-    return [
-        {"what": name, "planned": planned.get(name, "not set"), "now": now.get(name, "not set")}
-        for name in {**planned, **now}
-        if planned.get(name) != now.get(name)
-    ]
+def further_facts(study: Study) -> Facts:
+    """The models' runs, who may take part, the pay, and the frequencies that are analysed."""
+    settings = study.settings
+    included: dict[str, Any] = {
+        **dict.fromkeys(("title", "contact", "ethics", "stimuli_source"), True),
+        "payment": {"hourly_rate", "currency"},
+        "prolific": {"required", "description", "filters"},
+    }
+    found = dict(_flat("", settings.model_dump(include=included, mode="json")))
+    for name, task in study.tasks.items():
+        frequencies = {item.name: item.frequency for item in with_role(task.items, "target")}
+        own = {
+            "model_measure": task.paradigm.model_measure.name,
+            "model_runs": {"layouts": LAYOUTS, "history": "correct", "wording": "default"},
+            "frequencies": content_hash(frequencies),
+        }
+        found |= _flat(name, own)
+    return found
 
 
-def departures(planned: Mapping[str, str], data: list[Row], fits: list[Row]) -> Iterator[Row]:
-    """Where what was collected and fitted differs from the plan, whatever the study file says."""
-    for row in data:
-        what = f"{row['agent']}, {row['task']}, {row['layout']}"
-        schedule = planned.get(f"{row['task']}.schedule.{row['layout']}", "not set")
-        if row["agent_kind"] != "simulated" and row["schedule"] != schedule:
-            yield {"what": f"{what}: schedule", "planned": schedule, "now": row["schedule"]}
-        if row["agent_kind"] == "human":
-            count = str(row["participants"] + row["excluded_participants"])
-            if count != (wanted := planned["participants"]):
-                yield {"what": f"{what}: participants", "planned": wanted, "now": count}
-    for row in fits:
-        if row["dropped_terms"]:
-            what = f"{row['agent']}, {row['task']}, {row['measure']}, {row['estimand']}"
-            yield {
-                "what": f"{what}: random terms",
-                "planned": row["dropped_terms"],
-                "now": "dropped",
-            }
+def session_facts(study: Study, session: Session) -> Facts:
+    payment = study.settings.payment
+    elsewhere = ("title", "instructions")  # Each is a fact already.
+    facts = {
+        "minutes": session.minutes,
+        "pay": f"{payment.for_minutes(session.minutes):.2f} {payment.currency}",
+        "consent_form": session.consent_form,
+        **{name: _numbered(own) for name, own in session.wording.items() if name not in elsewhere},
+        "consent_version": session.consent_version,
+        "wording_version": session.wording_version,
+        "design": session.design,
+    }
+    return dict(_flat(SESSION.rstrip("."), facts))
 
 
-def model_departures(study: Study, data: list[Row]) -> Iterator[Row]:
-    """Models that were not planned, or have not run, or have run on part of a schedule."""
-    runs = [row for row in data if row["history"]]
-    ran = dict.fromkeys(row["model"] for row in runs)
-    planned = [name_in_runs(name, ran) for name in study.settings.model_ids()]
-    for name in dict.fromkeys([*planned, *ran]):
-        if (name in planned) != (name in ran):
-            states = "to run" if name in planned else "not set", "run" if name in ran else "not run"
-            yield {"what": f"{name}: model", "planned": states[0], "now": states[1]}
-    whole = cache(lambda task, layout: len(study.task(task).schedule(layout).episodes))
-    for row in (row for row in runs if row["task"] in study.tasks):
-        if row["episodes"] < (count := whole(row["task"], row["layout"])):
-            what = f"{row['agent']}, {row['task']}, {row['layout']}, {row['history']}: episodes"
-            yield {"what": what, "planned": str(count), "now": str(row["episodes"])}
+def default_facts() -> Facts:
+    return dict(_flat("", Settings().model_dump(mode="json")))
+
+
+def _numbered(value: Any) -> Any:
+    """So that each check and each question has facts of its own."""
+    return dict(enumerate(value, 1)) if value and isinstance(value, list) else value
 
 
 def _flat(name: str, value: Any) -> Iterator[tuple[str, str]]:
