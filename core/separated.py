@@ -91,11 +91,11 @@ class SeparatedText:
 
     def _have_names(self, rows: list[NumberedRow]) -> bool:
         line, first = rows[0]
+        if self._quotes_text and self._line(line).endswith('""'):
+            return True
         starts = {row[0] for _, row in rows}
         if len(starts) < len(rows) or any(len(row) != len(first) for _, row in rows):
             return False
-        if self._quotes_text and self._line(line).endswith('""'):
-            return True
         if any(row[-1].strip() for _, row in rows):
             # With commas, a decimal comma in every row is the likelier cause of a cell too many.
             named = self._quotes_text and self._line(line).startswith('"')
@@ -138,5 +138,5 @@ def below(path: Path | str, names: list[str], rows: Iterator[NumberedRow]) -> It
         repeats_header = width > 1 and row[1] == names[1] and row[2:] == names[2:]
         if repeats_header and row[0].strip('\ufeff"') == names[0]:
             continue
-        if not is_empty_row(row[start:]):
+        if width == 1 or not is_empty_row(row[start:]):  # In a bare list, NA is an entry.
             yield line, row

@@ -149,7 +149,8 @@ def _read_tables(
             if first != path:
                 raise CotrialError(
                     f"{first} and {path} both have the participant {quoted(trial.participant)}. If "
-                    "they are two people, pass --column participant=none to go by the files' names."
+                    "they are two people, pass --column participant=none to go by the files' "
+                    "names."
                 )
             earlier.append(trial)
     return own + _sequenced(study, task, people, notes)
@@ -163,8 +164,9 @@ def _task_of(study: Study, words: set[str]) -> str:
     }
     name, others = min(strangers.items(), key=lambda pair: len(pair[1]))
     if others and len(others) <= len(words) / 4:
+        examples = ", ".join(map(quoted, sorted(others)[:5]))
         raise CotrialError(
-            f"Most items are those of {name}, but not {', '.join(map(quoted, sorted(others)[:5]))}. "
+            f"Most items are those of {name}, but not {examples}. "
             "Correct them or --skip them, or say which task this is with --task."
         )
     return UNSCHEDULED if others else name
@@ -227,8 +229,7 @@ def _store(study: Study, sessions: list[list[Row]], replace: bool, found: Import
     for rows in sessions:
         agent, task = rows[0]["agent"], rows[0]["task"]
         path = study.person_folder(agent) / IMPORTED
-        is_new = all(row["task"] != task for row in stored.get(path, []))
-        ids = other_spellings(agent) if is_new and not is_pseudonym(agent) else [agent]
+        ids = [agent] if path in stored or is_pseudonym(agent) else other_spellings(agent)
         if agent in in_database or any(study.has_erased(each, task) for each in ids):
             skipped.add(agent)
             continue

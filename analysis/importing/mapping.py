@@ -88,7 +88,7 @@ def raw_trials(sheet: Sheet, options: Options) -> tuple[list[Raw], list[str]]:
     )
     if sheet.tool == JSPSYCH:
         responses = list(map(survey_answer, responses))
-    marks = values.marks(sheet, names["correct"]) if names["correct"] else [None for _ in times]
+    marks = values.marks(sheet, names["correct"])
     answered = values.answered(times, responses, marks)
     orders = _orders(sheet, names["order"])
     trials = [

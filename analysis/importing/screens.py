@@ -15,6 +15,7 @@ from cotrial.text import first_few, folded, quoted
 Cells = Iterable[tuple[str, str]]  # Each text, and where it stands.
 
 _FIXATIONS = {"+", "*", "·", "•"}
+_WORDS = ("null", "None", "undefined")
 _STRAY = " .,;:*_\"'\0"
 
 
@@ -26,7 +27,7 @@ def plain(markup: str) -> str:
 def without_missing_items(
     sheet: Sheet, item: str, rt: str, keep: Set[str]
 ) -> tuple[Sheet, list[str]]:
-    """NA and null are words where they are answered, in a file that has no other use for them."""
+    """null is a word where it is answered. So is NA, in a file that has no other use for it."""
     shown, times = sheet.column(item), sheet.column(rt)
     notes, nothing = [], set()
     for word in sorted((NOTHING | WORDS_FOR_NOTHING).intersection(shown) - {""}):
@@ -34,7 +35,8 @@ def without_missing_items(
             continue
         own = [time for text, time in zip(shown, times, strict=True) if text == word]
         place = sheet.names.index(item)
-        used_elsewhere = any(word in (*c[:place], *c[place + 1 :]) for _, c, _ in sheet.rows)
+        others = ((*cells[:place], *cells[place + 1 :]) for _, cells, _ in sheet.rows)
+        used_elsewhere = word not in _WORDS and any(word in cells for cells in others)
         if all(map(is_absent, own)) and sheet.tool != TABLE:
             nothing.add(word)
         elif all(map(is_absent, own)) or used_elsewhere or not word.isalpha():
@@ -43,7 +45,7 @@ def without_missing_items(
                 item,
                 "Pass it to --skip if such rows are no trials, or to --keep if it is an item.",
             )
-        elif word in NOTHING or word == "NULL":
+        else:
             notes.append(f"{quoted(word)} was read as an item. If it means nothing, --skip it.")
     return sheet.only([text not in nothing for text in shown]), notes
 

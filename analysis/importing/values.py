@@ -20,6 +20,7 @@ _RIGHT = {"true", "yes", "correct", "wahr", "vrai", "verdadero", "verdadeiro", "
 _WRONG = {"false", "no", "incorrect", "error", "wrong", "falsch", "faux", "falso", "onwaar"}
 _MARKS = dict.fromkeys([1, *_RIGHT], 1) | dict.fromkeys([0, -1, *_WRONG], 0)
 _NO_RESPONSE = {"timeout", "time-out", "time out", "timed out", "no response", "noresponse", "miss"}
+_MANY_ERRORS = 10
 _PLAUSIBLE_MS = 30, 100_000  # For a file's median.
 _POSSIBLE_MS = 10, 300_000  # For most of a person's times.
 
@@ -110,6 +111,8 @@ def refuse_mixed_units(
 
 
 def marks(sheet: Sheet, column: str) -> list[int | None]:
+    if not column:
+        return [None for _ in sheet.rows]
     cells = sheet.column(column)
     found: dict[str, int | None] = {}
     for cell in dict.fromkeys(cells):
@@ -131,13 +134,17 @@ def answered(
     times: list[float | None], responses: list[str], given: list[int | None]
 ) -> list[bool]:
     """A trial without a time was still answered if it has a response: times of errors and outliers
-    are often blanked. In a file without responses, its mark shows that."""
+    are often blanked. A mark shows the same in a file without responses, and in one whose many
+    errors all lack both, since people do not err by time-outs alone."""
     timed = {response for response, time in zip(responses, times, strict=True) if time}
+    marked = [bool(time) or mark is not None for time, mark in zip(times, given, strict=True)]
     if all(map(is_absent, timed)):
-        return [bool(time) or mark is not None for time, mark in zip(times, given, strict=True)]
+        return marked
 
     def is_response(cell: str) -> bool:
         is_code = cell not in timed and (is_number(cell) or folded(cell) in _NO_RESPONSE)
         return not is_absent(cell) and not is_code
 
-    return [bool(time) or is_response(cell) for time, cell in zip(times, responses, strict=True)]
+    found = [bool(time) or is_response(cell) for time, cell in zip(times, responses, strict=True)]
+    errors = [each for each, mark in zip(found, given, strict=True) if mark == 0]
+    return marked if len(errors) >= _MANY_ERRORS and not any(errors) else found

@@ -7,7 +7,7 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from cotrial.analysis.mixed.formula import FACTOR_FUNCTIONS, Formula
+from cotrial.analysis.mixed.formula import Formula
 from cotrial.cells import (
     NOTHING,
     WORDS_FOR_NOTHING,
@@ -41,8 +41,7 @@ def read_columns(path: Path, formula: Formula) -> pd.DataFrame:
         lines.append(line)
         cells += [row[place] for place in places]
 
-    measured = {variable.column for variable in formula.measured()}
-    declared = {v.column for v in formula.variables() if FACTOR_FUNCTIONS & set(v.functions[:1])}
+    measured, declared = formula.measured_columns(), formula.factor_columns()
     columns = [
         _Column(path, name, lines, cells[offset :: len(wanted)], name in declared)
         for offset, name in enumerate(wanted)
@@ -77,7 +76,7 @@ class _Column:
         self.texts = [trimmed(cell) for cell in distinct]
         self.words_for_nothing = WORDS_FOR_NOTHING.intersection(self.texts)
 
-    def numbers(self, mark: FileMark) -> "pd.Series[float] | None":
+    def numbers(self, mark: FileMark) -> "pd.Series[float] | pd.Series[int] | None":
         """None for a column of categories."""
         words = [text for text in self.texts if not is_number(text) and text not in NOTHING]
         if not self.declared:

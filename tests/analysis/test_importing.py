@@ -20,6 +20,7 @@ def imported(study, text, name="in.csv", **options):
     return workflows.responses(study)
 
 
+@pytest.mark.slow
 def test_ds003789_gives_its_own_lags_and_the_reference_fits(starter, shared):
     path = shared / "humans" / "ds003789" / "trials.csv"
     source = pd.read_csv(path)
@@ -176,7 +177,7 @@ def test_a_prolific_id_becomes_a_pseudonym_and_can_be_erased(study):
     assert imported(study, PLAIN, f"{prolific}_task.csv", columns={"participant": "none"}).empty
 
 
-def test_the_studys_own_lists_from_another_tool_are_matched(study, tiny, tmp_path):
+def test_the_studys_own_lists_from_another_tool_are_matched(study, tmp_path):
     workflows.simulate(study, 6)
     source = workflows.responses(study).query("task == 'categorization'")
     table = source[["agent", "item", "response", "rt_ms"]].assign(agent=source["agent"].str[-2:])
