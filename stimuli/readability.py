@@ -45,7 +45,7 @@ def wording_notes(paradigm: Paradigm, items: list[Item]) -> Iterator[str]:
         if paradigm.question.startswith(_BY_EXAMPLE) and _stock_texts(paradigm):
             yield f"The categories are explained by examples alone. {_ADVICE}"
         elif _asks_for_a_kind(paradigm) and not any(wording_problems(paradigm)):
-            yield f"Only their names explain the categories. If they are not enough: {_ADVICE}"
+            yield f"Only their names explain the categories, which may not be enough. {_ADVICE}"
         asked = set(words_in(paradigm.question))
         if named := [t.name for t in with_role(items, "target") if folded(t.name) in asked]:
             yield f"The `question` holds targets, and so primes them: {first_few(named)}."

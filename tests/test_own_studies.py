@@ -29,6 +29,7 @@ def lexical(starter):
     return starter
 
 
+@pytest.mark.slow
 def test_lexical_decision_goes_through_the_browser_a_model_and_the_report(
     lexical, page, tiny, monkeypatch
 ):
@@ -77,6 +78,7 @@ def test_a_mistake_in_a_paradigm_is_named(lexical, old, new, message):
         workflows.check(lexical)
 
 
+@pytest.mark.slow
 def test_every_key_of_a_wider_choice_is_shown(lexical, page):
     path = lexical / "lexical_decision.py"
     code = path.read_text().replace('"nonword")', '"nonword", "name")')
@@ -89,6 +91,7 @@ def test_every_key_of_a_wider_choice_is_shown(lexical, page):
     assert (list(shown), set(shown.values())) == ([*"FGJ"], {"word", "nonword", "name"})
 
 
+@pytest.mark.slow
 def test_a_study_in_another_language_shows_no_english(tmp_path, tiny):
     def greek(value):
         if isinstance(value, str):

@@ -16,6 +16,7 @@ from cotrial.stimuli.scaffold import write_study
 from cotrial.stimuli.schedule import Schedule
 from cotrial.stimuli.sessions import Scheduled, condition_count, expected_minutes, session
 from cotrial.stimuli.study import Study, Task
+from cotrial.stimuli.upgrades import upgrade_notes
 from cotrial.text import first_few
 from cotrial.workflows.rows import Rows
 from cotrial.workflows.selection import selected
@@ -87,12 +88,16 @@ def init(
 
 
 def left_to_write(folder: Path | str) -> list[str]:
-    """What a new study still lacks in the texts that people and models read."""
-    return [
-        note
-        for task in Study(folder).tasks.values()
-        for note in (*wording_problems(task.paradigm), *wording_notes(task.paradigm, task.items))
-    ]
+    """What a new study still lacks: fillers, and texts for people and models to read."""
+    notes: list[str] = []
+    for task in Study(folder).tasks.values():
+        if not with_role(task.items, "filler"):
+            notes.append(
+                f"{task.paradigm.file} needs rows with the role `filler`. The starter's fillers "
+                "do not fit its language or its categories."
+            )
+        notes += [*wording_problems(task.paradigm), *wording_notes(task.paradigm, task.items)]
+    return notes
 
 
 def schedule(
@@ -170,6 +175,7 @@ def _notes(study: Study, placeholders: list[str]) -> list[str]:
             )
     for task in study.tasks.values():
         notes += wording_notes(task.paradigm, task.items)
+        notes += upgrade_notes(task.paradigm, task.records, task.items)
         table = study.folder / task.paradigm.file
         if table.exists() and table != (book := table.with_suffix(".xlsx")) and book.exists():
             notes.append(f"{book.name} is not read while {table.name} is there.")

@@ -95,8 +95,10 @@ class Categorization(Paradigm):
         return items
 
     def _category(self, written: str) -> str | None:
-        """`Non-living` and `non living` are `nonliving`, but `>5` is not `<5`."""
-        for spelling in (str, partial(folded, language=self.language), letters_and_digits):
+        """`Non-living` and `non living` are `nonliving`, and `GROSS` is `groß`. But `>5` is not
+        `<5`: the strictest comparison that finds one category counts."""
+        small = partial(folded, language=self.language)
+        for spelling in (str, small, letters_and_digits, lambda t: letters_and_digits(t.upper())):
             found = [option for option in self.options if spelling(option) == spelling(written)]
             if len(found) == 1:
                 return found[0]

@@ -110,9 +110,12 @@ class Cloze(Paradigm):
 
     @staticmethod
     def implied_design(records: Sequence[Record]) -> dict[str, object]:
-        frames = Counter(folded(r["target"]) for r in records if read_role(r) == "target")
-        counts = set(frames.values())
-        return {"exposures": counts.pop()} if len(counts) == 1 and 2 <= min(counts) <= 20 else {}
+        written = [record["target"] for record in records if read_role(record) == "target"]
+        for targets in (map(folded, written), written):
+            counts = set(Counter(targets).values())
+            if len(counts) == 1 and 2 <= min(counts) <= 20:
+                return {"exposures": counts.pop()}
+        return {}
 
     def mark(self, response: str, answer: str) -> dict[str, int]:
         """An exact match is correct. An inflection or a slip is a near miss, marked apart."""

@@ -212,3 +212,34 @@ def test_stopping_early_never_changes_a_turn(start, rest):
 )
 def test_the_repair(text, mended):
     assert repaired(text) == (mended or text)
+
+
+def test_sharegpt_is_read(shared):
+    corpus = read_corpus(shared.parent / "cases" / "sharegpt.json")
+    assert (len(corpus.dialogues), len(corpus.positions)) == (3, 12)
+    assert [each.kind for each in corpus.responders()] == ["model"]
+
+
+@pytest.mark.parametrize(
+    ("chat", "role", "text", "roles"),
+    [
+        ("conversations", "from", "value", ("system", "Human", "observation", "gpt")),
+        ("conversation", "role", "content", ("system", "user", "tool", "assistant")),
+        ("chat_messages", "sender", "text", ("system", "human", "tool", "assistant")),
+        (None, "role", "content", ("system", "user", "tool", "model")),
+    ],
+)
+def test_chats_go_by_many_names(tmp_path, chat, role, text, roles):
+    messages = [{role: who, text: said} for who, said in zip(roles, "sqta", strict=True)]
+    line = {"conversation_id": "x", chat: messages} if chat else messages
+    corpus = read_corpus(write_lines(tmp_path / "chats.txt", [line, line]))
+    assert texts(corpus) == {"1": ["q", "a"], "2": ["q", "a"]}
+    assert [each.kind for each in corpus.responders()] == ["model"]
+
+
+def test_rs_table_of_turns_has_no_dialogue_called_na(tmp_path):
+    (path := tmp_path / "turns.txt").write_text(
+        '"dialogue" "speaker" "text"\n"1" 1 "Al:" "Say \\"NA\\" now"\n"2" 1 "bo" "NA"\n'
+        '"3" 1 "al" NA\n"NA" NA NA NA\n'
+    )
+    assert texts(read_corpus(path, first_turn=2)) == {"1": ['Say "NA" now', "NA", ""]}

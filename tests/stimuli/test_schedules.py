@@ -96,6 +96,7 @@ def recount(rows, lags, exposures, limit=100):
     spare_trials=st.integers(0, 80),
     seed=st.integers(),
 )
+@pytest.mark.slow
 def test_any_possible_design_is_exact_and_balanced(
     task, layout, lags, exposures, targets, spare_fillers, spare_trials, seed
 ):
