@@ -4,10 +4,13 @@ Each runs in a fresh process, with all cores, in float32, after loading and a wa
 off. cotrial starts from the schedule, scores every trial and, under `own`, works out the history.
 The peers are handed its finished prompts and score the target trials only, at each of several
 batch sizes, of which their best counts. Scores must agree within 1e-3.
+
+Then `score` takes 2,000 and 20,000 whole sentences, in about the same memory.
 """
 
 import argparse
 import os
+import random
 import sys
 import tempfile
 import time
@@ -17,6 +20,11 @@ from pathlib import Path
 from measuring import in_fresh_process, peak_gb, runner_for
 
 MODEL = "HuggingFaceTB/SmolLM2-135M"
+SENTENCE_MODEL = "distilbert/distilgpt2"
+_WORDS = (
+    "the a old young man woman child dog ducks river house fed saw left found kept near behind "
+    "under with and but slowly never often green small quiet morning bread letter window"
+)
 os.environ |= {"TRANSFORMERS_VERBOSITY": "error", "TQDM_DISABLE": "1"}
 
 
@@ -108,6 +116,46 @@ def compare(folder, layout, history, count, target, batch_sizes):
     return met
 
 
+def sentence_scores(peer, count):
+    """CPU seconds, peak memory and scores, for sentences that share few prefixes."""
+    import torch
+
+    from cotrial import workflows
+
+    words, draw = _WORDS.split(), random.Random(0)
+    sentences = [" ".join(draw.choices(words, k=draw.randint(6, 14))) for _ in range(count)]
+    if peer:
+        from minicons.scorer import IncrementalLMScorer
+
+        scorer = IncrementalLMScorer(SENTENCE_MODEL, "cpu", dtype=torch.float32)
+
+    def score(texts):
+        if not peer:
+            return list(workflows.score(SENTENCE_MODEL, "", texts, device="cpu")["logprob"])
+        batches = (texts[first : first + 32] for first in range(0, len(texts), 32))
+        options = {"reduction": lambda x: x.sum().item(), "bos_token": True}
+        return [value for batch in batches for value in scorer.sequence_score(batch, **options)]
+
+    sentences.sort(key=len)  # So that little of the peer's work is padding.
+    score(sentences[:2])
+    start = time.process_time()
+    scores = score(sentences)
+    return time.process_time() - start, peak_gb(), scores
+
+
+def compare_sentences(few, many):
+    print(f"\nWhole sentences with `score`, on {SENTENCE_MODEL}", flush=True)
+    ours, peak, scores = in_fresh_process(sentence_scores, False, few)
+    theirs, _, expected = in_fresh_process(sentence_scores, True, few)
+    gap = max(abs(one - other) for one, other in zip(scores, expected, strict=True))
+    print(
+        f"  {few:,}: {ours:.1f} CPU s, {peak:.2f} GB, {theirs / ours:.1f}× minicons, gap {gap:.0e}"
+    )
+    seconds, larger, _ = in_fresh_process(sentence_scores, False, many)
+    print(f"  {many:,}: {seconds:.1f} CPU s, {larger:.2f} GB", flush=True)
+    return gap < 1e-3 and larger < peak + 0.2
+
+
 def main():
     from cotrial import workflows
 
@@ -125,6 +173,7 @@ def main():
             ("interleaved", "correct", 1, 30),
         ]
         met = [compare(Path(folder), *case, options.batch_sizes) for case in cases]
+    met.append(compare_sentences(2_000, 20_000))
     sys.exit(not all(met))
 
 

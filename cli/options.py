@@ -20,7 +20,9 @@ TuningOption = Annotated[
 Device = Annotated[
     str | None, typer.Option(help="cuda, cuda:N, mps or cpu. Default: the first there is.")
 ]
-Dtype = Annotated[DType, typer.Option(help="Only float32 gives exact scores.")]
+Dtype = Annotated[
+    DType, typer.Option(help="bfloat16 and float16 are first checked against float32.")
+]
 TrustRemoteCode = Annotated[
     bool, typer.Option("--trust-remote-code", help="Let a checkpoint run its own code.")
 ]

@@ -11,6 +11,12 @@ from cotrial.stimuli.settings import Format, ModelChoice, Tuning
 
 GPU_SCALE = 16  # How much larger than a processor's a GPU's pieces of work must be.
 
+MERGE_ADVICE = (
+    "Merge it into its base model with peft's merge_and_unload(), and save that model in a folder "
+    "of its own."
+)
+_ADAPTER_FILES = ("adapter_config.json", "adapter_model.safetensors", "adapter_model.bin")
+
 # Families whose names say how a model was tuned. A chat template says nothing: some base
 # checkpoints ship one.
 _SIZE = r"[\d.]+[MB]"
@@ -57,8 +63,11 @@ def resolve(choice: ModelChoice, study_folder: Path) -> Checkpoint:
     given = Path(choice.id).expanduser()
     folder = next((f for f in (study_folder / given, given) if f.is_dir()), None)
     if folder is None:
-        name, source, revision = choice.id, choice.id, hub_commit(choice.id)
+        name, source, revision = choice.id, choice.id, _commit_without_adapter(choice.id)
     else:
+        for file in _ADAPTER_FILES:
+            if (folder / file).exists():
+                raise _adapter_refusal(choice.id, file)
         name, source, revision = folder.resolve().name, str(folder.resolve()), _fingerprint(folder)
     tuning = choice.tuning or known_tuning(choice.id)
     if tuning is None:
@@ -86,6 +95,36 @@ def hub_commit(model_id: str) -> str:
             f"'{model_id}' is not a folder, and could not be fetched from Hugging Face. "
             "Check its spelling and your connection."
         ) from None
+
+
+def _commit_without_adapter(model_id: str) -> str:
+    try:
+        commit = hub_commit(model_id)
+    except CotrialError:
+        _refuse_hub_adapter(model_id, None)  # An adapter's own repository has no config.json.
+        raise
+    _refuse_hub_adapter(model_id, commit)
+    return commit
+
+
+def _refuse_hub_adapter(model_id: str, commit: str | None) -> None:
+    from huggingface_hub import _CACHED_NO_EXIST, hf_hub_download, try_to_load_from_cache
+
+    file = _ADAPTER_FILES[0]
+    if commit and try_to_load_from_cache(model_id, file, revision=commit) is _CACHED_NO_EXIST:
+        return
+    try:
+        hf_hub_download(model_id, file)
+    except (OSError, ValueError):
+        return
+    raise _adapter_refusal(model_id, file) from None
+
+
+def _adapter_refusal(model_id: str, file: str) -> CotrialError:
+    """transformers applies an adapter if peft happens to be installed, and ignores it if not."""
+    return CotrialError(
+        f"{model_id} holds an adapter ({file}), which cotrial cannot apply. {MERGE_ADVICE}"
+    )
 
 
 def _fingerprint(folder: Path) -> str:

@@ -59,6 +59,14 @@ def free_bytes(device: torch.device) -> int:
     return psutil.virtual_memory().available
 
 
+def room_to_spare(device: torch.device) -> dict[int | str, int]:
+    """Half of what is free on a device and in main memory, as accelerate's `max_memory`."""
+    room: dict[int | str, int] = {"cpu": psutil.virtual_memory().available // 2}
+    if device.type == "cuda":
+        return {device.index or 0: free_bytes(device) // 2, **room}
+    return {"mps": room["cpu"]} if device.type == "mps" else room
+
+
 def spread(network: Any, device: torch.device) -> Any:
     """Lay a network over all the cards, or over a named one, with the rest in main memory."""
     from accelerate import dispatch_model, infer_auto_device_map

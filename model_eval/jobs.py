@@ -43,6 +43,7 @@ class Scoring(Job):
         self.run, self.procedure, self.schedule, self.scripts = run, procedure, schedule, scripts
         self.provenance, self.folder, self.asked = run.provenance, run.folder, len(scripts)
         self.left = self.scored = 0
+        self.chat = procedure.format == "chat"
         self.plain, self._runs = plain, [run, plain] if plain else [run]
         self._sizes: dict[Script, int] = {}
 
@@ -50,6 +51,9 @@ class Scoring(Job):
         self._sizes = dict.fromkeys(self._missing(self.run), 0)
         self.left = len(self._sizes)
         return bool(self.left)
+
+    def unvetted(self) -> list[Path]:
+        return [run.folder for run in self._runs if run.unvetted()]
 
     def measure(self, model: "LanguageModel") -> int:
         sizes = runner_of(model, self.procedure).measure(missing := list(self._sizes))
@@ -64,8 +68,9 @@ class Scoring(Job):
         one, two, *_ = first.episode.trials
         example = runner_of(model, self.procedure).prompt(first, two, [one.answer]).context
         missing = {run: set(self._missing(run)) for run in self._runs}
+        facts = {"example_prompt": example, "parameters": model.parameters, "checks": self.checks}
         for run in self._runs:
-            run.describe({"example_prompt": example, "parameters": model.parameters})
+            run.describe(facts)
         left = [pair for pair in self._sizes.items() if pair[0] in missing[self.run]]
         self.left = len(left)  # Another process may have done some meanwhile.
         for scripts, total in batched(left, tokens):

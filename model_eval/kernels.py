@@ -1,6 +1,8 @@
 """Other ways to compute a model's linear layers. The weights keep their values."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import MethodType
 from typing import Any
 
@@ -70,6 +72,24 @@ def use_onednn(network: Any, pack: bool = False) -> None:
         for block in network.modules():
             if pack and type(block).__name__ in _GATED and block.config.hidden_act == "silu":
                 block.forward = MethodType(_gated, block)
+
+
+@contextmanager
+def full_precision(device: torch.device) -> Iterator[None]:
+    """A notebook, or a library that it imports, may have told torch to round float32 products."""
+    backends: Any = torch.backends
+    settings = [
+        (each, each.fp32_precision) for each in (backends.cuda.matmul, backends.mkldnn.matmul)
+    ]
+    rounding = [(backend, own) for backend, own in settings if own in ("tf32", "bf16")]
+    for backend, _ in rounding:
+        backend.fp32_precision = "ieee"
+    try:
+        with torch.autocast(device.type, enabled=False):
+            yield
+    finally:
+        for backend, own in rounding:
+            backend.fp32_precision = own
 
 
 def use_float32_logits(head: torch.nn.Linear) -> None:

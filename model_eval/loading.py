@@ -1,5 +1,8 @@
 """Loading a checkpoint: configuration and tokenizer at once, and weights when they are needed."""
 
+import gc
+import re
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
@@ -13,9 +16,10 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, Genera
 
 from cotrial.errors import CotrialError, ProbeError
 from cotrial.model_eval import kernels, tree_attention
-from cotrial.model_eval.catalog import Checkpoint
+from cotrial.model_eval.catalog import MERGE_ADVICE, Checkpoint
 from cotrial.model_eval.chat import control_tokens
-from cotrial.model_eval.devices import find_device, free_bytes, spread, work_scale
+from cotrial.model_eval.devices import find_device, free_bytes, room_to_spare, spread, work_scale
+from cotrial.model_eval.procedure import HALF_PRECISIONS, Checks
 
 # Architectures in which tokens meet only in plain attention, and whose tree scores the tests hold
 # to the oracle. Any other one gets a forward pass for each sequence: slower, and as exact.
@@ -27,6 +31,7 @@ TREE_ARCHITECTURES = frozenset(
 )
 _USABLE_SHARE = 0.9  # Of a card's free memory.
 _SMALLEST_PASS = 32
+_ADAPTER_WEIGHT = re.compile(r"lora_|ia3_|(^|\.)(lora|adapters?|prompt_encoder)\.")
 
 
 @dataclass(frozen=True)
@@ -47,9 +52,13 @@ class LanguageModel:
         device: str | None = None,
         dtype: str = "float32",
         trust_remote_code: bool = False,
+        offload_folder: str | None = None,
     ) -> None:
-        self.checkpoint, self._device_name = checkpoint, device
+        """With an `offload_folder`, weights that do not fit in memory are read as needed."""
+        self.checkpoint, self._device_name, self.dtype_name = checkpoint, device, dtype
         self.dtype: torch.dtype = getattr(torch, dtype)
+        self.checks: Checks = {}
+        self._offload_folder = offload_folder
         self._options: dict[str, Any] = {
             "revision": checkpoint.revision,
             "trust_remote_code": trust_remote_code,
@@ -111,18 +120,32 @@ class LanguageModel:
 
     @cached_property
     def network(self) -> Any:
-        too_large = self._too_large
+        if self.dtype == torch.float64 and self.device.type == "mps":
+            raise CotrialError("mps has no float64. Use --device cpu, or --dtype float32.")
+        to_spread = self._too_large and not self._offload_folder
+        placing: dict[str, Any] = {"device_map": "cpu" if to_spread else self.device}
+        if self._offload_folder:
+            placing = {
+                "device_map": "sequential",
+                "max_memory": room_to_spare(self.device),
+                "offload_folder": self._offload_folder,
+            }
         with self._explained():
             loaded: Any = AutoModelForCausalLM.from_pretrained(
                 self.checkpoint.source,
                 dtype=self.dtype,
-                device_map="cpu" if too_large else self.device,
                 attn_implementation=tree_attention.NAME if self.takes_trees else "eager",
                 use_safetensors=True,
                 output_loading_info=True,
+                **placing,
                 **self._options,
             )
         network, loading = loaded
+        if adapted := sorted(filter(_ADAPTER_WEIGHT.search, loading["unexpected_keys"])):
+            raise CotrialError(
+                f"{self.checkpoint.name} has an adapter's weights ({adapted[0]}), which would be "
+                f"ignored. {MERGE_ADVICE}"
+            )
         if missing := loading["missing_keys"]:
             raise CotrialError(
                 f"{self.checkpoint.name} has no weights for {min(missing)}, so its scores would "
@@ -131,15 +154,28 @@ class LanguageModel:
         # Of the checkpoint's generation defaults, such as a repetition penalty, only this stays.
         stops = network.generation_config.eos_token_id
         network.generation_config = GenerationConfig(eos_token_id=stops, pad_token_id=0)
-        if self.dtype != torch.float32:
+        if self.dtype_name in HALF_PRECISIONS:
             kernels.use_float32_logits(network.get_output_embeddings())
-        elif self.device.type == "cpu":
+        elif self.dtype == torch.float32 and self.device.type == "cpu" and not self._offload_folder:
             kernels.use_onednn(network, pack=self.takes_trees)
-        if too_large:
+        if to_spread:
             network = spread(network, self.device)
         if not self.takes_trees:
             self._refuse_lookahead(network)
         return network
+
+    @contextmanager
+    def in_float32(self) -> Iterator["LanguageModel"]:
+        """The same checkpoint, for a small sample. It need not fit in memory."""
+        trusted = self._options["trust_remote_code"]
+        with tempfile.TemporaryDirectory() as folder:
+            twin = LanguageModel(self.checkpoint, self._device_name, "float32", trusted, folder)
+            try:
+                yield twin
+            finally:
+                vars(twin).pop("network", None)
+                twin.spare_memory = []
+                gc.collect()
 
     @cached_property
     def budget(self) -> Budget:

@@ -1,14 +1,23 @@
 """What a model is put through. These are plain values, so that they can travel to a worker."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from cotrial.errors import CotrialError
 from cotrial.responses import History
 from cotrial.stimuli.paradigms.base import Paradigm
 from cotrial.stimuli.schedule import Episode, Trial
 from cotrial.stimuli.settings import Format, Wording
 
 PLACEHOLDER = "..."
+HALF_PRECISIONS = ("bfloat16", "float16")
+
+Checks = dict[str, float]  # What was measured when a model was vetted.
+StartToken = bool | Literal["tokenizer"]  # Always, never, or where the tokenizer adds one.
+
+
+class UnsoundError(CotrialError):
+    """The model would give numbers in this format or dtype, but wrong ones."""
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,18 @@
 """Trials as a model reads them: text first, then token ids."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, islice
+from functools import partial
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from cotrial.errors import CotrialError, ProbeError
 from cotrial.model_eval.catalog import Checkpoint
-from cotrial.model_eval.chat import ChatTemplate, opening_ids, with_control_token
-from cotrial.model_eval.splicing import spliced_ids
+from cotrial.model_eval.chat import ChatTemplate, control_pattern, opening_ids
+from cotrial.model_eval.splicing import shared_length, spliced_ids
 from cotrial.stimuli.paradigms.base import BLANK
-from cotrial.stimuli.settings import Wording
+from cotrial.stimuli.settings import Format, Wording
 
 _OPEN, _CLOSE = "\ue000", "\ue001"  # Of Unicode's private use area.
 
@@ -40,6 +41,13 @@ class Query:
     ] = ()  # Places in the context. The last token's attention to them is read.
 
 
+class Split(NamedTuple):
+    """The ids of one text, cut where its option begins."""
+
+    context: list[int]
+    option: list[int]
+
+
 def marked(text: str) -> str:
     return f"{_OPEN}{text}{_CLOSE}"
 
@@ -51,36 +59,45 @@ def continuation_prompt(context: str, options: Sequence[str]) -> Prompt:
 
 
 class Prompter:
-    def __init__(self, tokenizer: Any, checkpoint: Checkpoint, wording: Wording) -> None:
+    """`format` is the checkpoint's own, unless it is given."""
+
+    def __init__(
+        self, tokenizer: Any, checkpoint: Checkpoint, wording: Wording, format: Format | None = None
+    ) -> None:
         self.tokenizer, self.name, self.wording = tokenizer, checkpoint.name, wording
-        self._template = ChatTemplate(tokenizer, self.name) if checkpoint.format == "chat" else None
+        chat = (format or checkpoint.format) == "chat"
+        self._template = ChatTemplate(tokenizer, self.name) if chat else None
+        self.control = control_pattern(tokenizer, self._template)
         # A chat template writes its own opening tokens.
-        self._opening = [] if self._template else opening_ids(tokenizer)
-        self._reply_lead = self._template.reply_lead() if self._template else ""
+        self._opening = [] if chat else opening_ids(tokenizer)
+        self._unknown: int | None = tokenizer.unk_token_id
 
     def prompt(self, history: Sequence[Turn], trial: Turn, options: Sequence[str]) -> Prompt:
         if self._template is None:
             return continuation_prompt(self._plain(history, trial), options)
-        context = self._template.render(self._messages(history, trial)) + self._reply_lead
-        return continuation_prompt(context, options)
+        opened = self._template.opened(self._messages(history, trial))
+        return continuation_prompt(opened + self._template.reply_space, options)
 
     def encode(self, prompts: Sequence[Prompt]) -> list[Query]:
+        """A trial's options must all follow the same tokens, since they are compared."""
+        queries = []
+        for prompt, splits in zip(prompts, self.splits(prompts), strict=True):
+            context = splits[0].context
+            if any(split.context != context for split in splits):
+                raise CotrialError(
+                    f"For {self.name}, the tokens of {prompt.context[-20:]!r} depend on the answer "
+                    "that follows. Put a space before {answer} in the prompt."
+                )
+            queries.append(Query(self._opening + context, [split.option for split in splits]))
+        return queries
+
+    def splits(self, prompts: Sequence[Prompt]) -> Iterator[list[Split]]:
         """Each option is tokenized together with its context, as the model met such text."""
         texts = [p.context + option for p in prompts for option in ("", *p.options)]
         encoded = iter(spliced_ids(self.tokenizer, texts))
-        queries = []
         for prompt in prompts:
-            context, *wholes = islice(encoded, 1 + len(prompt.options))
-            for option, whole in zip(prompt.options, wholes, strict=True):
-                if whole[: len(context)] != context or len(whole) == len(context):
-                    raise CotrialError(
-                        f"For {self.name}, one token spans the join of {prompt.context[-20:]!r} "
-                        f"and {option!r}, so the answer has no probability of its own. "
-                        "Put a space before {answer} in the prompt."
-                    )
-            options = [whole[len(context) :] for whole in wholes]
-            queries.append(Query(self._opening + context, options))
-        return queries
+            alone = next(encoded)
+            yield [self._split(prompt, option, alone, next(encoded)) for option in prompt.options]
 
     def places(self, context: str, with_marks: str) -> list[int]:
         """The places of a context's tokens that lie, in any part, in a `marked` stretch."""
@@ -100,9 +117,41 @@ class Prompter:
             if any(start < last and first < end for first, last in stretches)
         ]
 
-    def refuse_special_tokens(self, texts: set[str]) -> None:
-        if found := with_control_token(self.tokenizer, texts):
-            raise CotrialError(f"'{found}' holds a control token of {self.name}. Remove it.")
+    def refuse_control_tokens(self, texts: Iterable[str]) -> None:
+        for text in texts:
+            if found := self.control.search(text):
+                raise CotrialError(
+                    f"{text[:60]!r} holds {found[0]}, a control token of {self.name}. Remove it."
+                )
+
+    def _split(self, prompt: Prompt, option: str, alone: list[int], whole: list[int]) -> Split:
+        """`alone` are the ids of the context, and `whole` those of the context and the option."""
+        context = alone if whole[: len(alone)] == alone else self._recut(alone, whole)
+        if context is None or len(context) == len(whole):
+            raise CotrialError(
+                f"For {self.name}, one token spans the join of {prompt.context[-20:]!r} and "
+                f"{option[:40]!r}, so the second has no probability of its own. Part them at a "
+                "space: in a study's prompt, put one before {answer}."
+            )
+        ids = whole[len(context) :]
+        if self._unknown in ids and self.tokenizer.unk_token not in option:
+            raise CotrialError(
+                f"{self.name} has no token for some of {option[:40]!r}, so it cannot be scored. "
+                "Reword it, or use another model."
+            )
+        return Split(context, ids)
+
+    def _recut(self, alone: list[int], whole: list[int]) -> list[int] | None:
+        """The beginning of `whole` that spells the context in other tokens, if there is one.
+
+        To GPT-2, a blank line is one token at the end of a text, and two before a word.
+        """
+        shared = shared_length(alone, whole)
+        start = max(shared - 1, 0)  # Some tokenizers drop the space of the first that they decode.
+        decode = partial(self.tokenizer.decode, clean_up_tokenization_spaces=False)
+        ending = decode(alone[start:])
+        cuts = range(shared + 1, len(whole))
+        return next((whole[:cut] for cut in cuts if decode(whole[start:cut]) == ending), None)
 
     def _plain(self, history: Sequence[Turn], trial: Turn) -> str:
         blocks = [self.wording.instruction]

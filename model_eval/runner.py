@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from cotrial.batches import batched
 from cotrial.errors import CotrialError
-from cotrial.model_eval.chat import with_control_token
 from cotrial.model_eval.loading import LanguageModel
 from cotrial.model_eval.procedure import PLACEHOLDER, Procedure, Script
 from cotrial.model_eval.prompts import Prompt, Prompter, Query, Turn, marked
@@ -18,8 +17,9 @@ from cotrial.stimuli.schedule import Trial
 class Runner:
     def __init__(self, model: LanguageModel, procedure: Procedure) -> None:
         self.model, self.procedure, self.paradigm = model, procedure, procedure.paradigm
-        checkpoint = replace(model.checkpoint, format=procedure.format)
-        self.prompter = Prompter(model.tokenizer, checkpoint, procedure.wording)
+        self.prompter = Prompter(
+            model.tokenizer, model.checkpoint, procedure.wording, procedure.format
+        )
         self._options = procedure.labels or self.paradigm.options
         self._free_text = self.paradigm.response_kind == "text"
         self._practice = [Turn(trial.text, trial.answer) for trial in procedure.practice]
@@ -34,7 +34,7 @@ class Runner:
             self.model.refuse_unless_probeable()
         trials = [*self.procedure.practice, *(t for s in scripts for t in s.episode.scored())]
         texts = {text for trial in trials for text in (trial.text, trial.answer)}
-        self.prompter.refuse_special_tokens(texts | {n for s in scripts for _, n in s.notes})
+        self.prompter.refuse_control_tokens(texts | {n for s in scripts for _, n in s.notes})
         lengthiest = self._lengthiest_response()
         sizes = []
         for script in map(self._defused, scripts):
@@ -138,10 +138,9 @@ class Runner:
 
     def _defused(self, script: Script) -> Script:
         """What a participant typed must not be able to end a turn."""
-        tokenizer, answers = self.model.tokenizer, script.responses
-        while answers and (found := with_control_token(tokenizer, answers)):
-            answers = tuple(PLACEHOLDER if answer == found else answer for answer in answers)
-        return script._replace(responses=answers)
+        control = self.prompter.control
+        answers = (PLACEHOLDER if control.search(said) else said for said in script.responses)
+        return script._replace(responses=tuple(answers))
 
     def _answers(self, trial: Trial) -> tuple[str, ...]:
         return self._options or (trial.answer,)

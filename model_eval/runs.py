@@ -84,6 +84,12 @@ class Run:
         record = {"run": self.provenance.id, **asdict(self.provenance), **facts}
         write_record(self.folder / "run.json", FORMAT_VERSION, record)
 
+    def unvetted(self) -> bool:
+        """Whether it has results, and no record of the model's checks."""
+        if not (any(self.folder.glob("batch-*.json")) and (self.folder / "run.json").is_file()):
+            return False
+        return not read_record(self.folder / "run.json", FORMAT_VERSION).get("checks")
+
     def add(self, rows: list[Row], device: str) -> None:
         name = f"batch-{rows[0]['list']:03}-{rows[0]['episode']:05}.json"
         write_record(self.folder / name, FORMAT_VERSION, stamp(device) | {"rows": rows})

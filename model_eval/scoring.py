@@ -123,7 +123,8 @@ class Scorer:
         ends = torch.tensor(model.boundaries if words else [], device=model.device)
         predictions = {}
         for nodes, logits in self._passes.logits(wanted):
-            logits = logits.float()  # [node, vocabulary]
+            # [node, vocabulary], in float32 or float64.
+            logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
             rows = [row for row, node in enumerate(nodes) for _ in wanted[node]]
             chosen = logits[rows, [token for node in nodes for token in wanted[node]]]
             top = logits.amax(-1)

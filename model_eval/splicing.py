@@ -7,6 +7,7 @@ at the same characters. If it does not, the text is tokenized whole.
 """
 
 from bisect import bisect_right
+from collections.abc import Sequence
 from typing import Any
 
 from cotrial.model_eval.chat import encoded, token_ids
@@ -21,7 +22,7 @@ def spliced_ids(tokenizer: Any, texts: list[str]) -> list[list[int]]:
         return token_ids(tokenizer, texts)
     bases, sharing = [len(texts) - 1], {}
     for index in reversed(range(len(texts) - 1)):
-        shared = _shared_length(texts[index], texts[bases[-1]])
+        shared = shared_length(texts[index], texts[bases[-1]])
         if len(texts[index]) - shared > _LONGEST_END:
             bases.append(index)
         else:
@@ -50,6 +51,6 @@ def spliced_ids(tokenizer: Any, texts: list[str]) -> list[list[int]]:
     return [ids[index] for index in range(len(texts))]
 
 
-def _shared_length(text: str, other: str) -> int:
-    """By bisection, which compares the characters in C."""
+def shared_length(text: Sequence[Any], other: Sequence[Any]) -> int:
+    """Of the beginning that two texts have in common. Bisection leaves the comparing to C."""
     return bisect_right(range(1, len(text) + 1), False, key=lambda n: text[:n] != other[:n])

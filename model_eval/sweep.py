@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from cotrial.errors import CotrialError, ProbeError
 from cotrial.model_eval.catalog import GPU_SCALE, Checkpoint, Loading
+from cotrial.model_eval.procedure import HALF_PRECISIONS, Checks, UnsoundError
 from cotrial.model_eval.runs import library_versions
 from cotrial.model_eval.workers import Order, Work, Workers, described, opened, workers
 from cotrial.progress import Progress, silent, waiting
@@ -32,10 +34,16 @@ class Job(ABC):
 
     tokens = 0  # Left to do when the sweep began.
     memory_bytes = 0
+    chat = False  # Whether its prompts go through the model's template.
+    checks: Checks | None = None  # To be stored with its results.
 
     @abstractmethod
     def unfinished(self) -> bool:
         """It must answer without a model."""
+
+    @abstractmethod
+    def unvetted(self) -> list[Path]:
+        """Where it has results that were stored without `checks`."""
 
     @abstractmethod
     def measure(self, model: "LanguageModel") -> int:
@@ -60,6 +68,7 @@ class Sweep:
     dry_run: bool = False
     progress: Progress = silent
     failures: list[tuple[str, Exception]] = field(default_factory=list)
+    _checks: dict[tuple[Checkpoint, bool], Checks] = field(default_factory=dict, init=False)
 
     def do(self, plans: Mapping[Checkpoint, Sequence[Stage]]) -> None:
         """A model that fails is noted in `failures`, and the others go on."""
@@ -84,13 +93,18 @@ class Sweep:
             raise CotrialError("\n".join([*lines, *rest])) from self.failures[0][1]
 
     def _stage(self, pool: Workers, checkpoint: Checkpoint, jobs: Sequence[Job]) -> None:
-        if not (jobs := [job for job in jobs if job.unfinished()]):
+        half = self.loading.dtype in HALF_PRECISIONS
+        unvetted = {job: job.unvetted() for job in jobs if half or job.chat}
+        if not (jobs := [job for job in jobs if job.unfinished() or unvetted.get(job)]):
             return  # Without so much as importing torch.
         model = opened(checkpoint, self.loading)
+        if in_chat := [path for job in jobs if job.chat for path in unvetted[job]]:
+            with _stored_wrongly(in_chat):
+                _refuse_reply_marker(model)
         largest = UNIT_TOKENS * (GPU_SCALE if "cuda" in (self.loading.device or "") else 1)
         for job in jobs:
             job.tokens = job.measure(model)
-            job.memory_bytes = model.memory_bytes(min(job.tokens, largest))
+            job.memory_bytes = model.memory_bytes(min(job.tokens, largest)) if job.tokens else 0
         if self.dry_run:
             return
         size = UNIT_TOKENS * pool.scale(self.loading.device)
@@ -102,14 +116,54 @@ class Sweep:
                 except Timeout:
                     with waiting(self.progress, "another process with the same work"):
                         held.enter_context(FileLock(path))
+            order = Order(checkpoint, self.loading, library_versions())
+            for job in (job for job in jobs if half or job.chat):
+                with _stored_wrongly(unvetted[job]):
+                    job.checks = self._vetted(pool, order, job.chat)
             if not (units := [unit for job in jobs for unit in job.units(model, size)]):
                 return
-            order = Order(checkpoint, self.loading, library_versions())
             done, total = 0, sum(unit.tokens for unit in units)
             self.progress(checkpoint.name, done, total)
             for index, result, device in pool.results(order, [unit.work for unit in units]):
                 units[index].keep(result, device)
                 self.progress(checkpoint.name, done := done + units[index].tokens, total)
+
+    def _vetted(self, pool: Workers, order: Order, chat: bool) -> Checks:
+        if (order.checkpoint, chat) not in self._checks:
+            with waiting(self.progress, f"the checks of {order.checkpoint.name}"):
+                [(_, checks, _)] = pool.results(order, [partial(_vet, chat)])
+            self._checks[order.checkpoint, chat] = checks
+        return self._checks[order.checkpoint, chat]
+
+
+def _vet(chat: bool, model: "LanguageModel") -> Checks:
+    from cotrial.model_eval.vetting import vet  # It imports torch.
+
+    return vet(model, chat)
+
+
+def _refuse_reply_marker(model: "LanguageModel") -> None:
+    """Results without `checks` were read straight after the template's generation prompt."""
+    from cotrial.model_eval.chat import ChatTemplate
+
+    name = model.checkpoint.name
+    if marker := ChatTemplate(model.tokenizer, name).reply_marker:
+        raise UnsoundError(f"{name} writes {marker!r} before an answer.")
+
+
+@contextmanager
+def _stored_wrongly(paths: list[Path]) -> Iterator[None]:
+    """What a model is refused for also spoils the results that it gave before it was vetted."""
+    try:
+        yield
+    except UnsoundError as error:
+        if not paths:
+            raise
+        others = f", and {len(paths) - 1} more like it" if len(paths) > 1 else ""
+        raise UnsoundError(
+            f"{error} Results that were stored without this check cannot be trusted: delete "
+            f"{paths[0]}{others}."
+        ) from None
 
 
 def _described(name: str, error: Exception) -> str:

@@ -209,7 +209,8 @@ def tree_attention(
         if softcap is None:
             mixed = scaled_dot_product_attention(q, k, v, attn_mask=mask, scale=scaling)
         else:
-            mixed = (scores(q, k) + mask).softmax(-1, dtype=torch.float32).to(v.dtype) @ v
+            wide = torch.promote_types(q.dtype, torch.float32)
+            mixed = (scores(q, k) + mask).softmax(-1, dtype=wide).to(v.dtype) @ v
         mixed = mixed.reshape(blocks, key_heads, -1, sharing, size).transpose(1, 2)
         output.index_copy_(0, rows, mixed.reshape(-1, key_heads, sharing, size))
     output = output.view(1, tokens, heads, size)

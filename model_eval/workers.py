@@ -50,11 +50,14 @@ def perform(order: Order, work: Work) -> tuple[Any, str]:
     """The result, and the device that gave it. After memory runs out, it tries smaller batches."""
     import torch
 
+    from cotrial.model_eval.kernels import full_precision
+
     with _ONE_AT_A_TIME:
         model = opened(order.checkpoint, order.loading)
         while True:
             try:
-                return work(model), str(model.device)
+                with full_precision(model.device):
+                    return work(model), str(model.device)
             except (RuntimeError, MemoryError) as error:
                 # Only CUDA's allocator has an error of its own.
                 plain = type(error) is RuntimeError and _NO_MEMORY.search(str(error))
@@ -79,9 +82,10 @@ def _perform_as_worker(order: Order, work: Work) -> tuple[Any, str]:
     try:
         return perform(order, work)
     except Exception as error:
+        kind = type(error) if isinstance(error, CotrialError) else CotrialError
         reason = described(error)
     # As text, since an exception that cannot be sent back would leave the caller waiting.
-    raise CotrialError(reason)
+    raise kind(reason)
 
 
 def described(error: Exception) -> str:

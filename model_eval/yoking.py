@@ -18,8 +18,9 @@ from cotrial.model_eval.runs import FORMAT_VERSION, Provenance, Record, stamp
 from cotrial.model_eval.sweep import Job, Unit
 from cotrial.provenance import content_hash, read_record, write_record
 from cotrial.responses import Row
+from cotrial.stimuli.folder import is_erased
 from cotrial.stimuli.schedule import Episode, Trial
-from cotrial.stimuli.study import Study, is_erased
+from cotrial.stimuli.study import Study
 
 if TYPE_CHECKING:
     from cotrial.model_eval.loading import LanguageModel
@@ -100,12 +101,20 @@ class Yoking(Job):
         self.folder = people[0].folder.parent if people else data
         self.asked = sum(len(person.scripts) for person in people)
         self.left = self.scored = 0
+        self.chat = procedure.format == "chat"
         self._sizes: dict[Partner, list[int]] = {}
 
     def unfinished(self) -> bool:
         self._sizes = {person: [] for person in self.people if not self._stored(person)}
         self.left = sum(len(person.scripts) for person in self._sizes)
         return bool(self.left)
+
+    def unvetted(self) -> list[Path]:
+        return [
+            self._path(person)
+            for person in self.people
+            if any(not record.get("checks") for record in person.runs(self.provenance.id))
+        ]
 
     def measure(self, model: "LanguageModel") -> int:
         runner = runner_of(model, self.procedure)
@@ -135,6 +144,9 @@ class Yoking(Job):
             for script in person.scripts:
                 yield from runner.trace(script, list(islice(rows, len(script.responses))))
 
+    def _path(self, person: Partner) -> Path:
+        return person.folder / "yoked" / self.provenance.task / f"{self.provenance.id}.json"
+
     def _stored(self, person: Partner) -> list[Row]:
         return next((record["rows"] for record in person.runs(self.provenance.id)), [])
 
@@ -143,7 +155,7 @@ class Yoking(Job):
         for person in people:
             rows = [row for script in islice(found, len(person.scripts)) for row in script]
             record = {"run": provenance.id, **asdict(provenance), **stamp(device)}
-            path = person.folder / "yoked" / provenance.task / f"{provenance.id}.json"
+            record |= {"checks": self.checks, "trials": person.hash, "rows": rows}
             if not is_erased(person.folder):  # While the model was at work.
-                write_record(path, FORMAT_VERSION, record | {"trials": person.hash, "rows": rows})
+                write_record(self._path(person), FORMAT_VERSION, record)
         self.scored, self.left = self.scored + len(results), self.left - len(results)

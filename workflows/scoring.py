@@ -1,14 +1,16 @@
 """Any contexts and options, on the engine that scores the trials."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from cotrial.errors import CotrialError, require_extra
 from cotrial.model_eval.catalog import Loading, resolve
+from cotrial.model_eval.procedure import StartToken
 from cotrial.model_eval.runs import library_versions
 from cotrial.model_eval.workers import Order, perform
+from cotrial.progress import Progress, silent
 from cotrial.stimuli.settings import Format, ModelChoice
 from cotrial.workflows.selection import DType, one_of
 
@@ -21,35 +23,81 @@ def score(
     contexts: str | Sequence[str],
     options: Sequence[str] | Sequence[Sequence[str]],
     *,
-    separator: str = " ",
+    separator: str | None = None,
+    start_token: StartToken = True,
     format: Format = "plain",
     device: str | None = None,
     dtype: DType = "float32",
     trust_remote_code: bool = False,
+    progress: Progress = silent,
 ) -> "pd.DataFrame":
     """log P(option | context) in nats, summed over the option's tokens, with a row for each pair.
 
-    `options` is one list for all the contexts, or a list for each. `separator` goes between the
-    two, unless whitespace is there already. An empty context scores a whole sentence. With
-    `format="chat"`, a context is the user's turn and an option opens the reply. Prefixes that the
-    contexts share are computed once, and the model stays loaded until another is used.
+    `options` is one list for all the contexts, or a list for each. An empty context scores a whole
+    sentence. A space goes between the two where running text has one, so not before a full stop; a
+    `separator` goes there instead, unless whitespace is there already.
+
+    Every plain context follows the model's start token. `start_token=False` leaves it out, and
+    `"tokenizer"` keeps it only if the tokenizer adds it, as minicons does. With `format="chat"`, a
+    context is the user's turn and an option opens the reply.
+
+    Prefixes that the contexts share are computed once, and the model stays loaded until another is
+    used.
     """
     require_extra("models")
     require_extra("analysis")
     import pandas as pd
 
-    from cotrial.model_eval.pairs import scored_pairs
+    from cotrial.model_eval.pairs import Pair, scored_pairs
 
-    texts = [contexts] if isinstance(contexts, str) else list(contexts)
-    given = [options] if isinstance(options, str) else list(options)
-    shared = [each for each in given if isinstance(each, str)]
-    lists = [shared] * len(texts) if shared else [list(each) for each in given]
-    strings = all(isinstance(text, str) for text in (*texts, *(o for own in lists for o in own)))
-    if len(lists) != len(texts) or len(shared) not in (0, len(given)) or not strings:
-        raise CotrialError("Give texts, with one list of options for all, or a list for each.")
+    pairs = [Pair(*texts) for texts in _paired(contexts, options)]
     one_of("format", format, get_args(Format))
+    if not isinstance(separator, str | None):
+        raise CotrialError('separator is a text, such as " " or "".')
+    if start_token not in (True, False, "tokenizer"):
+        raise CotrialError('start_token is True, False or "tokenizer".')
+    if format == "chat" and start_token is not True:
+        raise CotrialError("A chat template writes its own start. Leave out start_token.")
     loading = Loading(device, one_of("dtype", dtype, get_args(DType)), trust_remote_code)
     checkpoint = resolve(ModelChoice(id=str(model), tuning="base", format=format), Path())
-    work = partial(scored_pairs, list(zip(texts, lists, strict=True)), separator)
-    rows = perform(Order(checkpoint, loading, library_versions()), work)[0]
+    work = partial(scored_pairs, pairs, separator, start_token, progress)
+    scores = perform(Order(checkpoint, loading, library_versions()), work)[0]
+    rows = [(*pair, *scores[pair]) for pair in pairs]
     return pd.DataFrame(rows, columns=["context", "option", "logprob", "tokens"])
+
+
+def _paired(contexts: Any, options: Any) -> list[tuple[str, str]]:
+    """They often come from a table, in which an empty cell is None or NaN."""
+    texts, given = _listed(contexts, "contexts"), _listed(options, "options")
+    if not any(map(_is_list, given)) and (given or texts):
+        lists = [given] * len(texts)
+    elif len(given) == len(texts) and not any(isinstance(own, str) for own in given):
+        lists = [_listed(own, f"options[{index}]") for index, own in enumerate(given)]
+    else:
+        raise CotrialError("Give texts, with one list of options for all, or a list for each.")
+    if texts and not given:
+        raise CotrialError("There are no options to score.")
+
+    for index, (text, own) in enumerate(zip(texts, lists, strict=True)):
+        if not isinstance(text, str):
+            raise CotrialError(f'contexts[{index}] is {text!r:.40}, not a text. For none, give "".')
+        for place, option in enumerate(own):
+            if not (isinstance(option, str) and option):
+                name = f"options[{place}]" if own is given else f"options[{index}][{place}]"
+                fault = "empty" if isinstance(option, str) else f"{option!r:.40}, not a text"
+                raise CotrialError(f"{name} is {fault}. Fill it in, or leave it out.")
+    return [(text, option) for text, own in zip(texts, lists, strict=True) for option in own]
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
+
+
+def _listed(value: Any, name: str) -> list[Any]:
+    if isinstance(value, str):
+        return [value]
+    if isinstance(value, Mapping) or hasattr(value, "columns"):  # Its keys would be scored.
+        raise CotrialError(f"{name} is a table. Give one of its columns, or a list of its rows.")
+    if not _is_list(value):
+        raise CotrialError(f"{name} is {value!r:.40}, not a text or a list of texts.")
+    return list(value)

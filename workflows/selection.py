@@ -11,7 +11,7 @@ from cotrial.responses import Layout
 from cotrial.stimuli.settings import Family, Format, ModelChoice, Tuning
 from cotrial.stimuli.study import Study, Task
 
-DType = Literal["float32", "bfloat16", "float16"]
+DType = Literal["float32", "bfloat16", "float16", "float64"]
 Probe = Literal["remap", "attention", "ablate"]
 LAYOUTS: tuple[Layout, ...] = get_args(Layout)
 

@@ -30,6 +30,7 @@ class Generating(Job):
     def __init__(self, run: GenerationRun, corpus: Corpus, sampling: Sampling) -> None:
         self.run, self.corpus, self.sampling = run, corpus, sampling
         self.generated = 0
+        self.chat = run.settings["format"] == "chat"
         self._sizes: dict[str, int] = {}
 
     def unfinished(self) -> bool:
@@ -37,6 +38,9 @@ class Generating(Job):
         stored = self.run.turns()
         self._sizes = {dialogue: 0 for dialogue in self.corpus.dialogues if dialogue not in stored}
         return bool(self._sizes)
+
+    def unvetted(self) -> list[Path]:
+        return [self.run.folder] if self.run.unvetted() else []
 
     def measure(self, model: "LanguageModel") -> int:
         from cotrial.model_eval.dialogue.substitution import Substitution
@@ -57,5 +61,5 @@ class Generating(Job):
             yield Unit(total, work, self._keep)
 
     def _keep(self, turns: list[Generated], device: str) -> None:
-        self.run.add(turns, library_versions() | {"device": device})
+        self.run.add(turns, library_versions() | {"device": device}, self.checks)
         self.generated += len(turns)

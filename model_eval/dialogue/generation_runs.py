@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cotrial.errors import CotrialError
+from cotrial.model_eval.procedure import Checks
 from cotrial.provenance import atomic_text, content_hash, read_record, write_record
 from cotrial.stimuli.dialogues.corpus import Corpus
 from cotrial.stimuli.dialogues.formats import RELEASED_FILE
@@ -57,10 +58,16 @@ class GenerationRun:
                 found.setdefault(fields["dialogue"], {})[fields["turn"]] = Generated(**fields)
         return found
 
-    def add(self, turns: list[Generated], made_with: dict[str, str]) -> None:
+    def unvetted(self) -> bool:
+        """Whether it has turns of these settings, with no record of the model's checks."""
+        self.refuse_other_turns()
+        batches = (read_record(path, FORMAT_VERSION) for path in self.folder.glob("batches/*.json"))
+        return any(not batch.get("checks") for batch in batches)
+
+    def add(self, turns: list[Generated], made_with: dict[str, str], checks: Checks | None) -> None:
         path = self.folder / "batches" / f"{content_hash(turns[0].dialogue)}.json"
         record = {"made_with": made_with, "turns": [turn._asdict() for turn in turns]}
-        write_record(path, FORMAT_VERSION, record)
+        write_record(path, FORMAT_VERSION, record | {"checks": checks})
 
     def publish(self, corpus: Corpus) -> None:
         """Write the finished dialogues in the released format, with each turn's raw text too."""

@@ -46,8 +46,15 @@ def sampled(logits: torch.Tensor, uniforms: Sequence[float], sampling: Sampling)
 class Sampler:
     """It keeps what it has computed, for prompts that share a prefix: make one for each batch."""
 
-    def __init__(self, model: LanguageModel, sampling: Sampling, expected_tokens: int) -> None:
+    def __init__(
+        self,
+        model: LanguageModel,
+        sampling: Sampling,
+        expected_tokens: int,
+        end_of_turn: int | None = None,
+    ) -> None:
         self.model, self.sampling = model, sampling
+        self._stops = {*model.stop_tokens, end_of_turn}
         self._passes = TreePasses(model, TokenTree(), expected_tokens)
 
     @torch.inference_mode()
@@ -62,7 +69,7 @@ class Sampler:
     def _extend(self, continuations: Sequence[Continuation], logits: torch.Tensor) -> list[int]:
         tokens = sampled(logits, [each.random.random() for each in continuations], self.sampling)
         for each, token in zip(continuations, tokens, strict=True):
-            if each.finished or token in self.model.stop_tokens:
+            if each.finished or token in self._stops:
                 each.finished = True
                 continue
             each.tokens.append(token)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from cotrial.batches import batched
 from cotrial.errors import CotrialError
-from cotrial.model_eval.chat import ChatTemplate, opening_ids, token_ids, with_control_token
+from cotrial.model_eval.chat import ChatTemplate, control_pattern, opening_ids, token_ids
 from cotrial.model_eval.dialogue.generation_runs import Generated
 from cotrial.model_eval.dialogue.sampling import Continuation, Sampler
 from cotrial.model_eval.loading import LanguageModel
@@ -27,8 +27,8 @@ class Substitution:
             roles = ("assistant" if (turn - n) % 2 == 0 else "user" for n in range(1, turn))
             return tagged_prompt(list(zip(roles, texts, strict=True)))
         if len(texts) % 2 == 0:  # The model's side spoke first.
-            return self._template.render([INSTRUCTION, *texts])
-        return self._template.render([f"{INSTRUCTION}\n\n{texts[0]}", *texts[1:]])
+            return self._template.opened([INSTRUCTION, *texts])
+        return self._template.opened([f"{INSTRUCTION}\n\n{texts[0]}", *texts[1:]])
 
     def measure(self, dialogues: Sequence[str]) -> dict[str, int]:
         """About the most tokens that each can compute. It needs no weights, so it refuses early.
@@ -36,9 +36,10 @@ class Substitution:
         Dialogues with as many positions come together, so that few are left to finish alone.
         """
         name, sizes = self.model.checkpoint.name, {}
+        control = control_pattern(self.model.tokenizer, self._template)
         for dialogue in dialogues:
             texts = (turn.text for turn in self.corpus.dialogues[dialogue])
-            if found := with_control_token(self.model.tokenizer, texts):
+            if found := next(filter(control.search, texts), None):
                 raise CotrialError(
                     f"In dialogue {dialogue}, {found[:60]!r} holds a control token of {name}. "
                     "Remove it from the corpus."
@@ -57,7 +58,8 @@ class Substitution:
 
     def _take(self, dialogues: Sequence[str], tokens: int) -> list[Generated]:
         """All dialogues answer their first position together, then their second, and so on."""
-        sampler = Sampler(self.model, self.sampling, tokens)
+        end_of_turn = self._template.end_of_turn() if self._template else None
+        sampler = Sampler(self.model, self.sampling, tokens, end_of_turn)
         turns = {dialogue: self.corpus.turns_to_answer[dialogue] for dialogue in dialogues}
         own: dict[str, dict[int, str]] = {dialogue: {} for dialogue in dialogues}
         generated = []

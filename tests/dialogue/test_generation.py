@@ -74,6 +74,7 @@ def test_batched_turns_are_those_of_one_turn_at_a_time(tiny, tmp_path, architect
     check_against_transformers(tiny(architecture), dialogues, GREEDY, format == "chat")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_a_real_model_stops_at_its_first_tag_with_the_same_turn(tmp_path, device):
     if device == "cuda" and not torch.cuda.is_available():
@@ -100,6 +101,7 @@ def test_tokens_are_drawn_as_transformers_would(seed, temperature, top_k, top_p)
     assert torch.allclose(shares, warped.softmax(-1)[0], atol=0.0011)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("architecture", ["llama", "bloom"])
 def test_turns_depend_on_the_seed_alone(tiny, tmp_path, monkeypatch, architecture):
     hot = Sampling(temperature=2, max_new_tokens=6)
@@ -140,6 +142,7 @@ def test_what_a_model_cannot_read_is_refused_before_any_work(tiny, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_generated_turns_are_analysed_with_their_pair(tiny, tmp_path):
     corpus = ["--corpus", Toy(6).write(tmp_path / "corpus", "table")]
     for seed, tuning in enumerate(("base", "instruct")):

@@ -43,6 +43,7 @@ def built(tmp_path_factory, transformers4):
     return folders
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("encoder", "every"), [(T5, 10), (BERT, 15)])
 def test_trees_are_stock_benepars(shared, built, pipeline, transformers4, tmp_path, encoder, every):
     """On a sample of GUM's 1,575 development sentences. ALL_SENTENCES=1 takes minutes more."""
@@ -67,6 +68,7 @@ def test_trees_are_stock_benepars(shared, built, pipeline, transformers4, tmp_pa
     assert [list(ours[text].trees) for text in texts] == trees
 
 
+@pytest.mark.slow
 def test_no_turn_is_silently_empty(built, pipeline, tmp_path):
     texts = ["a \u200b b \u200b", "a b", "\u200b", "Go. " + "far " * 600, "", "a \\", "a </s> (b)"]
     found = TurnParser(built[T5], pipeline, tmp_path).parse(texts)
@@ -81,6 +83,7 @@ def test_no_turn_is_silently_empty(built, pipeline, tmp_path):
         assert unescaped("".join(leaves)) == text.replace(" ", "")
 
 
+@pytest.mark.slow
 def test_a_sentence_is_parsed_once_even_across_an_interruption(
     built, pipeline, tmp_path, monkeypatch
 ):
@@ -106,6 +109,7 @@ def test_a_sentence_is_parsed_once_even_across_an_interruption(
     assert TurnParser(built[T5], pipeline, tmp_path).parse(texts) == expected
 
 
+@pytest.mark.slow
 def test_the_analysis_runs_from_raw_text_and_again_from_its_own_trees(built, pipeline, tmp_path):
     toy = Toy(20)
     toy.write_model(tmp_path / "models", "m", 0.5)
@@ -118,6 +122,7 @@ def test_the_analysis_runs_from_raw_text_and_again_from_its_own_trees(built, pip
         assert first.tables[name].equals(again.tables[name])
 
 
+@pytest.mark.slow
 def test_a_wrong_parser_or_pipeline_is_named(built, pipeline, tmp_path):
     spacy.blank("en").to_disk(tmp_path / "blank")
     (tmp_path / "benepar_model.bin").touch()
@@ -131,6 +136,7 @@ def test_a_wrong_parser_or_pipeline_is_named(built, pipeline, tmp_path):
             TurnParser(parser, nlp, tmp_path / "cache").parse(["Go."])
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 def test_a_gpu_gives_the_same_trees(built, pipeline, tmp_path):
     texts = list(Toy(5).trees)

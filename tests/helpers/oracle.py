@@ -14,10 +14,10 @@ TOLERANCE = 1e-3
 
 
 class Oracle:
-    def __init__(self, source):
+    def __init__(self, source, dtype=torch.float32, attention="eager"):
         self.tokenizer = AutoTokenizer.from_pretrained(source)
         self.model = AutoModelForCausalLM.from_pretrained(
-            source, dtype=torch.float32, attn_implementation="eager"
+            source, dtype=dtype, attn_implementation=attention
         )
 
     def ids(self, text, chat=False):
@@ -29,7 +29,10 @@ class Oracle:
         return self.model(torch.tensor([ids]), use_cache=False).logits[0].log_softmax(-1)
 
     def logprob(self, context, option, chat=False):
-        start, ids = len(self.ids(context, chat)), self.ids(context + option, chat)
+        return self.logprob_from(len(self.ids(context, chat)), self.ids(context + option, chat))
+
+    def logprob_from(self, start, ids):
+        """Of the tokens from place `start` on."""
         logprobs = self.next_logprobs(ids)
         return sum(logprobs[index - 1, ids[index]].item() for index in range(start, len(ids)))
 

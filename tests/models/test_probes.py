@@ -115,6 +115,7 @@ def test_ablation_equals_zeroed_weights_and_leaves_the_model_whole(tiny, tmp_pat
     assert score([]) == pytest.approx(intact, abs=TOLERANCE)
 
 
+@pytest.mark.slow
 def test_heads_are_chosen_on_some_items_and_tested_on_the_others(tmp_path, tiny):
     study = short_study(tmp_path / "study", words=16)
     configure(study, probes={"heads": 3, "random_sets": 2})
@@ -144,6 +145,7 @@ def test_heads_are_chosen_on_some_items_and_tested_on_the_others(tmp_path, tiny)
     assert [list(divmod(index, 4)) for index in np.argsort(-r)[:3]] == top["heads"]
 
 
+@pytest.mark.slow
 def test_the_ablation_table_holds_the_tested_items_alone(study, tiny):
     configure(study, probes={"heads": 2, "random_sets": 2})
     lines = probed("ablate", study, tiny(), task="cloze", list_number=1)
@@ -191,6 +193,7 @@ def test_remapping_reverses_the_labels_and_says_so(starter, tiny):
     assert list(places.values()) == [{(1, "A"), (1, "B"), (4, "A"), (4, "B")}] * 40
 
 
+@pytest.mark.slow
 def test_the_ranking_finds_the_heads_that_copy_random_tokens(tmp_path):
     """The positive control: a string of random tokens comes twice. Each token is an item, and its
     priming is what it gains the second time."""

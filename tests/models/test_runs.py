@@ -93,6 +93,7 @@ def test_a_whole_run_has_one_row_for_each_scheduled_trial(study, tiny):
     assert sorted(stored) == sorted([row[column] for column in columns] for row in scheduled)
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_resumes_with_the_same_results(study, tiny, monkeypatch, tmp_path):
     run(whole := shutil.copytree(study, tmp_path / "whole"), tiny(), history="own")
     monkeypatch.setattr("cotrial.model_eval.sweep.UNIT_TOKENS", 400)
@@ -110,6 +111,7 @@ def test_an_interrupted_run_resumes_with_the_same_results(study, tiny, monkeypat
     assert list(resumed["logprob"]) == pytest.approx(list(expected["logprob"]), abs=TOLERANCE)
 
 
+@pytest.mark.slow
 def test_two_runs_at_once_double_nothing(study, tiny):
     command = [COTRIAL, "run", study, "--model", tiny(), "--tuning", "base", "--layout", "blocked"]
     processes = [subprocess.Popen([*command, *limit]) for limit in (["--limit", "5"], [])]
@@ -127,6 +129,7 @@ def test_repeating_a_finished_run_does_not_import_torch(study, tiny):
     assert subprocess.check_output([sys.executable, "-c", script, study, tiny()]) == b"0 False\n"
 
 
+@pytest.mark.slow
 def test_any_change_that_decides_the_scores_starts_a_new_run(study, tmp_path, monkeypatch):
     model = tmp_path / "model"
     save_tiny_model(model, "llama")
@@ -139,7 +142,7 @@ def test_any_change_that_decides_the_scores_starts_a_new_run(study, tmp_path, mo
     assert not is_new()
     assert is_new(history="own")
     assert is_new(format="chat")
-    assert is_new(dtype="bfloat16")
+    assert is_new(dtype="float16")
     assert is_new(tuning="instruct", format="plain")
     configure(study, title="Another title", cloze={"lags": [1]})
     assert not is_new()
@@ -154,6 +157,7 @@ def test_any_change_that_decides_the_scores_starts_a_new_run(study, tmp_path, mo
     assert is_new()
 
 
+@pytest.mark.slow
 def test_a_run_records_its_provenance(study):
     model = "HuggingFaceTB/SmolLM2-135M"
     done = cotrial(

@@ -38,7 +38,7 @@ def scores(model, context, options):
     return Scorer(model).score(prompter.encode([continuation_prompt(context, options)]))[0].logprobs
 
 
-@pytest.mark.parametrize("history", ["correct", "own"])
+@pytest.mark.parametrize("history", [pytest.param("correct", marks=pytest.mark.slow), "own"])
 @pytest.mark.parametrize("architecture", [*sorted(TREE_ARCHITECTURES), "bloom", "gpt_neo", "mamba"])
 def test_every_architecture_equals_the_oracle(study, tiny, architecture, history):
     """The models have grouped queries, soft caps and windows far shorter than an episode."""
@@ -59,6 +59,7 @@ def test_interleaved_episodes_equal_the_oracle(study, tiny, style, tuning, histo
     Oracle(folder).check(lines, chat=tuning == "instruct")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "history"), [(SMOL, "correct"), (f"{SMOL}-Instruct", "own")])
 def test_real_models_equal_the_oracle(study, model, history):
     lines = traced(study, model, None, history=history, limit=1)
@@ -171,6 +172,7 @@ def test_there_is_one_bos_and_no_closing_token(study, tiny, tuning, wrap):
         assert line["token_ids"][-1] != 2
 
 
+@pytest.mark.slow
 def test_chat_ids_are_the_templates_own(study):
     model = f"{SMOL}-Instruct"
     first, second, *_ = traced(study, model, None, task="categorization", layout="blocked", limit=1)
@@ -239,6 +241,7 @@ def test_cloze_stores_plain_boundary_and_isolated_scores(study, tiny, style):
             assert line["logprob_isolated"] == pytest.approx(isolated, abs=TOLERANCE)
 
 
+@pytest.mark.slow
 def test_a_completion_is_the_first_word_of_greedy_decoding(study):
     oracle = Oracle(GPT2)
     for line in traced(study, GPT2, None, task="cloze", layout="blocked", limit=1):
@@ -247,6 +250,7 @@ def test_a_completion_is_the_first_word_of_greedy_decoding(study):
         assert line["correct"] == (word.lower() == line["item"])
 
 
+@pytest.mark.slow
 def test_short_and_long_episodes_together_equal_each_alone(study, tiny):
     options = {"task": "categorization", "layout": "blocked"}
     together = traced(study, tiny("gpt2"), "instruct", limit=4, **options)
@@ -299,6 +303,7 @@ def test_bfloat16_weights_still_give_float32_logits(tiny, tmp_path):
     assert rounded == pytest.approx(exact, abs=0.1)
 
 
+@pytest.mark.slow
 def test_a_saved_repetition_penalty_changes_nothing(study, tiny, tmp_path):
     penalized = shutil.copytree(tiny(), tmp_path / "penalized")
     defaults = {"repetition_penalty": 5.0, "do_sample": True, "temperature": 3.0}

@@ -1,0 +1,38 @@
+"""Whether a space stands between a context and an option, as it would in running text."""
+
+import re
+import unicodedata
+
+from cotrial.errors import CotrialError
+
+# Closing punctuation, but not that of ".5" or ".NET"; and English clitics, such as 's and n't.
+_LEANS_LEFT = re.compile(r"\.(?!\w)|[,;:!?%)\]}…”،؛؟।]|(['’](s|re|ve|ll|d|m)|n['’]t)\b", re.I)
+_LEANS_RIGHT = tuple("([{¿¡„")
+# A quotation mark with no word after it. Which way it faces differs between languages.
+_LONE_QUOTE = re.compile(r"""["'‘’“«»]\W*""")
+# The first words of characters' Unicode names, in scripts that put no space between words.
+_UNSPACED = (
+    *("CJK", "HIRAGANA", "KATAKANA", "IDEOGRAPHIC", "FULLWIDTH", "HALFWIDTH KATAKANA"),
+    *("LEFT CORNER", "RIGHT CORNER", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN"),
+)
+
+
+def separated(context: str, option: str, separator: str | None) -> str:
+    """The option, after what parts it from the context. With no `separator`, the text decides."""
+    if not context or context[-1].isspace() or option[0].isspace():
+        return option
+    if separator is not None:
+        return separator + option
+    if _LONE_QUOTE.fullmatch(option):
+        raise CotrialError(
+            f"The option {option[:20]!r} could open a quotation or close one. "
+            'Pass separator=" " to put a space before it, or separator="" for none.'
+        )
+    leaning = _LEANS_LEFT.match(option) or context.endswith(_LEANS_RIGHT)
+    return option if leaning or _is_unspaced(context[-1], option[0]) else " " + option
+
+
+def _is_unspaced(before: str, after: str) -> bool:
+    """Whether both characters are of a script without spaces, or either is its punctuation."""
+    own = [each for each in (before, after) if unicodedata.name(each, "").startswith(_UNSPACED)]
+    return len(own) == 2 or any(unicodedata.category(each).startswith("P") for each in own)
