@@ -28,6 +28,7 @@ _SUMMARIES = frozenset(
 # Probably a number, but not one that can be read without a guess: 12% or 530 ms.
 _FORMATTED = re.compile(r"[-−+(]?[$€£]?\s?\d[\d\s,.'’]*\s?([%€)]|ms|s|sec|min)?")
 _MISSING_CODES = (-99, -999, -9999, -99999, 999, 9999, 99999)  # As users of SPSS declare them.
+_WHOLE = re.compile(r"0*(\d+)(\.0)?")  # Spreadsheets turn the id 001 into 1, and pandas into 1.0.
 _EXACT_BELOW = 2**53
 
 
@@ -48,7 +49,7 @@ def read_columns(path: Path, formula: Formula) -> pd.DataFrame:
     ]
     for column in columns:
         column.refuse_totals()
-    # Grouping columns stay text, so that the ids 01 and 1 are two people.
+    # Grouping columns stay text, so that the items 1.1 and 1.10 are two.
     numbers = {c.name: c.numbers(mark) if c.name in measured else None for c in columns}
     for_nothing = {t for c in columns if numbers[c.name] is not None for t in c.words_for_nothing}
     table = {}
@@ -133,7 +134,9 @@ class _Column:
     def _refuse_other_spellings(self, texts: list[str]) -> None:
         spellings: dict[str, str] = {}
         for text in texts:
-            first = spellings.setdefault(folded(normalize("NFKC", text)).rstrip("."), text)
+            plain = folded(normalize("NFKC", text)).rstrip(".")
+            whole = _WHOLE.fullmatch(plain)
+            first = spellings.setdefault(whole[1] if whole else plain, text)
             if first != text:
                 raise self._error(text, f"may be another spelling of {quoted(first)}")
 

@@ -191,6 +191,7 @@ def test_a_column_shows_how_to_read_its_numbers(tmp_path, text, values):
         ("g,y\na,500\nb,600\nc,-99\n", "line 4: .* a code for a missing value"),
         ("g,y\na,500\nb,600\nc,9999.00\n", "line 4: .* a code for a missing value"),
         ("g,y\na,nan\nnan,5\n", "line 3: g is 'nan', which this file also writes for"),
+        ("g,y\n001,5\n1,6\n", "line 3: g is '1', which may be another spelling of '001'"),
         ("g,y\n1,690,5\n2,700,5\n", "line 2: more cells than the header"),
         ("g\ty\tz\n1\ta\t5\t\n2\tb\t6\t\n", "line 2: every row has one cell more"),
         ("g y z\na 5 6\nb 7\n", "line 3: fewer cells than the header"),
@@ -203,7 +204,11 @@ def test_what_can_be_read_in_two_ways_is_named_with_its_line(tmp_path, text, mes
 
 @pytest.mark.parametrize(
     ("groups", "levels"),
-    [("a #N/A NaN <NA> None", {"a", "None"}), ("1 01 . nan", {"1", "01"}), ("a . ,", {*"a.,"})],
+    [
+        ("a #N/A NaN <NA> None", {"a", "None"}),
+        ("1.1 1.10 . nan", {"1.1", "1.10"}),
+        ("a . ,", {*"a.,"}),
+    ],
 )
 def test_a_word_for_nothing_is_no_group(tmp_path, groups, levels):
     text = "g\ty\n" + "".join(f"{group}\t5\n" for group in groups.split())
