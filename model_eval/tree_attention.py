@@ -191,6 +191,10 @@ def tree_attention(
     queries = query[0].transpose(0, 1).to(device)
     output = queries.new_empty((tokens, key_heads, sharing, size))
 
+    # Pythia's keys have so much in common that its scores pass 100,000, and float32 loses their
+    # differences. Taking one vector from all the keys leaves the softmax as it is.
+    centred = query.dtype == torch.float32 and module.config.model_type == "gpt_neox"
+
     def scores(q: torch.Tensor, k: torch.Tensor) -> torch.Tensor:
         products = q @ k.mT * scaling
         return products if softcap is None else torch.tanh(products / softcap) * softcap
@@ -206,6 +210,8 @@ def tree_attention(
         gathered = stored.index_select(0, group.keys.flatten())
         k, v = gathered.view(blocks, -1, 2, key_heads, size).permute(2, 0, 3, 1, 4)
         mask = group.mask(sliding_window, sharing, tree_pass, q.dtype)
+        if centred:
+            k = k - k.mean(2, keepdim=True)
         if softcap is None:
             mixed = scaled_dot_product_attention(q, k, v, attn_mask=mask, scale=scaling)
         else:

@@ -86,15 +86,17 @@ def test_the_float32_weights_need_not_fit_in_memory(study, tiny, tmp_path, monke
 
 
 @pytest.mark.slow
-def test_pythia_equals_the_oracle_in_float64_and_nearly_in_float32(study):
+def test_pythia_equals_the_oracle_in_float64_and_nearly_in_float32(starter):
     """Its attention scores pass 100,000, where float32 moves in steps of 0.008. So in float32
-    the oracle is itself off by thousandths."""
+    the oracle is itself off by thousandths, and only float64 can be the judge."""
     exact = Oracle(PYTHIA, torch.float64, "sdpa")
-    runs = [traced(study, PYTHIA, dtype=dtype, **ONE_EPISODE) for dtype in ("float64", "float32")]
-    for precise, rounded in list(zip(*runs, strict=True))[::2]:
-        right = {option: exact.logprob(precise["context"], option) for option in precise["options"]}
-        assert precise["options"] == pytest.approx(right, abs=1e-6)
-        assert rounded["options"] == pytest.approx(right, abs=0.01)
+    long = ONE_EPISODE | {"layout": "interleaved"}
+    precise, rounded = (traced(starter, PYTHIA, dtype=d, **long) for d in ("float64", "float32"))
+    for line in precise[::40]:
+        right = {option: exact.logprob(line["context"], option) for option in line["options"]}
+        assert line["options"] == pytest.approx(right, abs=1e-6)
+    for line, other in zip(precise, rounded, strict=True):
+        assert other["options"] == pytest.approx(line["options"], abs=0.002)
 
 
 @pytest.mark.parametrize("architecture", ["llama", "gemma2", "bloom"])
