@@ -103,11 +103,17 @@ def _problems(row: Row) -> Cell:
     return Cell(" ".join(dict.fromkeys(found)))
 
 
+def _of_whole(row: Row) -> str:
+    """`of 40`, for a model that took only some of its schedule's episodes."""
+    whole = row["scheduled_episodes"]
+    return f"of {whole:,}" if whole is not None and row["episodes"] < whole else ""
+
+
 class Columns:
     """The kinds of column, by the name of a row's cell."""
 
     @staticmethod
-    def agent(title: str = "Agent", name: str = "agent") -> Column:
+    def agent(title: str = "Agent", name: str = "agent", with_sample: bool = False) -> Column:
         def cell(row: Row) -> Cell:
             publisher, _, model = row[name].rpartition("/")
             if row["agent_kind"] not in ("base", "instruct"):
@@ -119,6 +125,8 @@ class Columns:
                 notes.append(row["wording"])
             if is_unusual(row):
                 notes.append(row["format"])
+            if with_sample and (share := _of_whole(row)):
+                notes.append(f"{row['episodes']:,} {share} episodes")
             return Cell(model, ", ".join(note for note in notes if note and note not in model))
 
         return Column(title, cell, "name")
@@ -157,15 +165,7 @@ class Columns:
 
     @staticmethod
     def episodes() -> Column:
-        """A model's, beside those of its schedule if it took only some."""
-
-        def cell(row: Row) -> Cell:
-            whole = row["scheduled_episodes"]
-            sampled = whole is not None and row["episodes"] < whole
-            count = number(row["episodes"], 0) if row["history"] else NONE
-            return Cell(count, f"of {whole:,}" if sampled else "")
-
-        return Column("Episodes", cell)
+        return Column("Episodes", lambda row: Cell(number(row["episodes"], 0), _of_whole(row)))
 
     @staticmethod
     def lag_dependence() -> Column:

@@ -18,7 +18,7 @@ COLOURS = {
 }
 MARKERS = "os^Dv"
 ZERO_LINE: dict[str, Any] = {"color": "#999999", "linewidth": 0.8, "zorder": 0}
-_STYLE: dict[Any, Any] = {
+STYLE: dict[Any, Any] = {
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -35,7 +35,7 @@ Files = dict[str, bytes]  # By extension.
 
 def drawn(draw: Callable[..., Figure], *arguments: Any) -> Files:
     """The figure that `draw` makes of the arguments, as SVG and as PDF."""
-    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+    with mpl.rc_context(STYLE), warnings.catch_warnings():
         # A name in a script that the font lacks is drawn as boxes. The tables have it right.
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure, files = draw(*arguments), {}

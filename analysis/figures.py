@@ -98,7 +98,8 @@ def _verdict(row: Row) -> str:
     if row["extrapolated"]:
         return "extrapolated, so undetermined"
     name = "" if row["profile"] == "undetermined" else f": {row['profile']}"
-    return direction_and_lag(row) + name
+    small = " (small)" if row["small_lag_effect"] else ""
+    return direction_and_lag(row) + small + name
 
 
 def _has_change(row: Row) -> bool:

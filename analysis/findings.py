@@ -21,6 +21,7 @@ from cotrial.analysis.people.preceding import PRECEDING_COLUMNS
 from cotrial.analysis.people.simple import simple_models
 from cotrial.analysis.priming import ESTIMANDS
 from cotrial.analysis.probes.stored import Probes
+from cotrial.analysis.profiles import UNABLE
 from cotrial.analysis.resemblance import Result, resemblance
 from cotrial.analysis.series import IDENTITY, Series, grouped, split_series
 from cotrial.analysis.workers import results_of
@@ -179,6 +180,8 @@ class Findings:
             counts = data[_key(row)]
             row |= {name: counts[name] for name in ("episodes", "scheduled_episodes")}
             row["extrapolated"] = int(_is_extrapolated(row, raw[_key(row), row["measure"]], counts))
+            if row["extrapolated"] and row["profile"] != UNABLE:
+                row["profile"] = "undetermined"
             row["keys_unknown"] = int(_key(row) in choosing and _lacks_keys(row))
 
     def _compare(self) -> None:

@@ -164,11 +164,12 @@ def _compared(people: Result, cohort: _Cohort, tests: dict[str, Row]) -> Iterato
     labels["matched"] = int(cohort.setting["schedule"] == people.row["schedule"])
     verdicts: dict[str, str] = {}
     for respect in (DIRECTION, LAG, EVERY_LAG, PROFILE):
-        counts, most, fewest = Row(), {}, FEWEST_MODELS
+        counts, most, fewest = Row(), dict[str, Stance](), FEWEST_MODELS
         for kind, able in cohort.able.items():
             comparable = cohort.comparable(kind, respect)
             stances = [stance(people, model, respect) for model in comparable]
-            most[kind] = next((s for s in stances if 2 * stances.count(s) > len(able)), "open")
+            majority = [each for each in stances if 2 * stances.count(each) > len(able)]
+            most[kind] = majority[0] if majority else "open"
             fewest = min(fewest, len(comparable))
             counts |= {
                 f"{kind}_alike": stances.count("alike"),

@@ -115,7 +115,7 @@ class Stored:
         from cotrial.analysis.writing.participation import Participation
         from cotrial.analysis.writing.preregistration import FILE
 
-        served = self.people.participants, self.people.designs
+        served = self.people.participants, self.people.designs, bool(self.people.erased)
         if not (self.people.participants or (self.study.folder / FILE).exists()):
             return Participation()  # There is nothing to set the session against.
         try:

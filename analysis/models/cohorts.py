@@ -41,7 +41,7 @@ def corrected_over_models(rows: Sequence[Row]) -> list[float]:
     def family(row: Row) -> dict[tuple[str, str], Row]:
         return tests.setdefault((is_unusual(row), *map(row.get, _SAME_TEST)), {})
 
-    for row in sorted(rows, key=lambda row: -row.get("rows", row.get("words", 0))):
+    for row in sorted(rows, key=lambda row: -(row.get("rows") or row.get("words") or 0)):
         family(row).setdefault((row["model"], row["agent_kind"]), row)
     found = []
     for row in rows:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import pandas as pd
+
 from cotrial import __version__
 from cotrial.analysis.findings import Evidence, Findings
 from cotrial.analysis.models.omnibus import WITH_SLOPES
@@ -58,7 +60,8 @@ _LAYOUTS = {
     "blocked": "blocked layout (one target in each episode)",
     "interleaved": "interleaved layout (several targets in each episode)",
 }
-_MOST_LISTED = 8
+_MOST_LISTED = 8  # Lags or categories.
+_MOST_NAMED = 4  # Model runs.
 
 
 class _Design(NamedTuple):
@@ -95,7 +98,7 @@ def _design(findings: Findings) -> Iterator[str]:
         yield from _designs(own)
         scheduled = [each for each in own if each.schedule != UNSCHEDULED]
         if own[0].is_choice:
-            yield from _categories(own)
+            yield from _categories(own[0].task, findings.evidence.responses)
         if any(each.is_people for each in scheduled):
             yield from _procedure(own[0], findings.evidence)
     tasks = {each.task for each in findings.series if each.schedule != UNSCHEDULED}
@@ -103,23 +106,23 @@ def _design(findings: Findings) -> Iterator[str]:
         yield source
 
 
+def _design_of(series: Series) -> _Design | None:
+    targets = series.rows[series.rows["role"] == "target"]
+    lags = sorted(map(int, targets.loc[targets["exposure"] > 1, "lag"].dropna().unique()))
+    if not lags:
+        return None
+    return _Design(tuple(lags), int(targets["exposure"].max()), frozenset(targets["item"].unique()))
+
+
 def _designs(series: list[Series]) -> Iterator[str]:
     """A sentence for each set of lags and targets that someone took, so that no two are merged."""
-    taken = {}
-    for each in series:
-        targets = each.rows[each.rows["role"] == "target"]
-        if lags := sorted(map(int, targets.loc[targets["exposure"] > 1, "lag"].dropna().unique())):
-            most = int(targets["exposure"].max())
-            taken[each] = _Design(tuple(lags), most, frozenset(targets["item"].unique()))
+    taken = {each: design for each in series if (design := _design_of(each))}
     takers: dict[_Design, list[Series]] = {}
     for each, design in sorted(taken.items(), key=lambda pair: -len(pair[1].targets)):
         whole = next((other for other in takers if other.holds(design)), design)
         takers.setdefault(whole, []).append(each)
     for (lags, most, targets), own in takers.items():
-        names = dict.fromkeys(
-            _who(each) if each.is_people else f"{each.agent} ({each.layout})" for each in own
-        )
-        whose = f"for {listed(names)}, " if len(takers) > 1 else ""
+        whose = f"for {_takers(own)}, " if len(takers) > 1 else ""
         spaced = listed(map(str, lags))
         if len(lags) > _MOST_LISTED:
             spaced = f"{lags[0]} to {lags[-1]}"
@@ -130,8 +133,16 @@ def _designs(series: list[Series]) -> Iterator[str]:
         )
 
 
-def _categories(series: list[Series]) -> Iterator[str]:
-    answers = (each.rows["answer"].dropna().unique() for each in series)
+def _takers(series: list[Series]) -> str:
+    runs = list(dict.fromkeys(f"{s.agent} ({s.layout})" for s in series if not s.is_people))
+    if len(runs) > _MOST_NAMED:
+        runs = [counted(sum(not each.is_people for each in series), "model run")]
+    return listed([*(_who(each) for each in series if each.is_people), *runs])
+
+
+def _categories(task: str, responses: pd.DataFrame) -> Iterator[str]:
+    rows = responses.loc[responses["task"] == task, ["schedule", "answer"]].dropna()
+    answers = rows.groupby("schedule")["answer"].unique()
     sets = {frozenset(filter(None, own)) for own in answers}
     whole = sorted(sorted(own) for own in sets if not any(own < other for other in sets))
     if shown := [listed(f"“{a}”" for a in own) for own in whole if 1 < len(own) <= _MOST_LISTED]:
@@ -164,7 +175,7 @@ def _procedure(task: Series, evidence: Evidence) -> Iterator[str]:
 def _people(findings: Findings) -> Iterator[str]:
     evidence, tables = findings.evidence, findings.tables
     if served := evidence.participation.participants:
-        yield from enrolment(served)
+        yield from enrolment(evidence.participation)
         if evidence.settings.ethics:
             yield f"The study was approved by {evidence.settings.ethics}."
         yield from unequal_treatment(served)

@@ -28,12 +28,14 @@ class Session:
 class Participation:
     participants: Sequence[Row] = ()  # A row for each who was served.
     designs: Set[str] = frozenset()  # Those that they took.
+    has_erased: bool = False
     session: Session | None = None
     problem: str = ""  # Why there is no session, if the study's texts cannot be read.
 
 
-def enrolment(participants: Sequence[Row]) -> Iterator[str]:
+def enrolment(participation: Participation) -> Iterator[str]:
     """Consent comes before the check, and so before any trial."""
+    participants = participation.participants
     answered = [row for row in participants if row["trials"]]
     failed = sum(row["failed_check"] for row in participants if not row["trials"])
     others = {
@@ -47,6 +49,8 @@ def enrolment(participants: Sequence[Row]) -> Iterator[str]:
     )
     if parts := [f"{count:,} {what}" for what, count in others.items() if count]:
         yield f"Of them, {listed(parts)}."
+    if participation.has_erased:
+        yield "Those whose data were erased are not counted."
 
 
 def unequal_treatment(participants: Sequence[Row]) -> Iterator[str]:
@@ -60,7 +64,7 @@ def unequal_treatment(participants: Sequence[Row]) -> Iterator[str]:
         ]
         yield (
             "Participants were given different instructions, questions or other texts: "
-            f"{listed(groups)}. They are analysed together."
+            f"{listed(groups)}. The analysis does not tell them apart."
         )
     if 0 < unrecorded < len(answered):
         yield (

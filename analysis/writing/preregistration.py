@@ -15,13 +15,14 @@ from cotrial.analysis.profiles import BOUND, MIN_ACCURACY
 from cotrial.analysis.writing.participation import Session
 from cotrial.errors import CotrialError
 from cotrial.provenance import content_hash, read_record, write_record
+from cotrial.responses import Layout
 from cotrial.stimuli.items import with_role
 from cotrial.stimuli.settings import Settings
 from cotrial.stimuli.study import Study
 
 FILE = "preregistration.json"
 FORMAT_VERSION = 1
-LAYOUTS = ("interleaved", "blocked")
+LAYOUTS: tuple[Layout, ...] = ("interleaved", "blocked")
 SESSION = "session."  # Starts the name of a fact that `Session` gives.
 
 Facts = dict[str, str]

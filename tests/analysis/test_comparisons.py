@@ -66,6 +66,7 @@ def near(row, truth, prefix=""):
     return abs(row[f"{prefix}estimate"] - truth) < 3.5 * row[f"{prefix}se"] < 0.25
 
 
+@pytest.mark.slow
 def test_the_omnibus_finds_the_difference_between_types(tables):
     own = tables["omnibus"].query("layout == 'blocked' and estimand == 'adjusted'")
     assert set(own["history"]) == {"correct"}
@@ -77,6 +78,7 @@ def test_the_omnibus_finds_the_difference_between_types(tables):
     assert one(own, term="type:lag", fit="ranks")["high"] < 0
 
 
+@pytest.mark.slow
 def test_cohens_d_and_the_correction_follow_their_definitions(tables):
     own = tables["estimates"].query(
         "layout == 'blocked' and estimand == 'raw' and control_of == ''"
@@ -89,6 +91,7 @@ def test_cohens_d_and_the_correction_follow_their_definitions(tables):
     assert found["d_estimate"] == pytest.approx(d, rel=1e-3)
 
 
+@pytest.mark.slow
 def test_each_control_is_set_against_its_own_standard_run(tables):
     found = tables["differences"].query("estimand == 'adjusted'")
     assert len(found) == 5
@@ -103,6 +106,7 @@ def test_each_control_is_set_against_its_own_standard_run(tables):
     assert one(tests, term="wording")["p"] > 0.01
 
 
+@pytest.mark.slow
 def test_scale_gives_the_change_for_tenfold_parameters(tables):
     trends = tables["scale_trends"].query("layout == 'blocked' and estimand == 'adjusted'")
     assert near(one(trends, family="SmolLM2", agent_kind="base"), 0)
@@ -110,6 +114,7 @@ def test_scale_gives_the_change_for_tenfold_parameters(tables):
     assert near(instruct, -0.02, "slope_")
 
 
+@pytest.mark.slow
 def test_people_resemble_a_type_in_one_respect_and_both_in_another(tables):
     found = tables["resemblance"].set_index("respect")
     assert set(found["matched"]) == {1}
@@ -117,6 +122,7 @@ def test_people_resemble_a_type_in_one_respect_and_both_in_another(tables):
     assert list(found.loc["lag dependence", ["participants", "resemble"]]) == ["decays", "instruct"]
 
 
+@pytest.mark.slow
 def test_the_frequency_effect_is_found_in_people_and_in_a_model(starter):
     configure(starter, tasks=["categorization"], simulation={"rare_word_gain": 0.3})
     workflows.simulate(starter, 12)
@@ -130,7 +136,8 @@ def test_the_frequency_effect_is_found_in_people_and_in_a_model(starter):
         assert people["rare_estimate"] > people["common_estimate"] + 15
 
 
-def test_runs_that_share_too_little_are_not_compared_and_never_shrink_the_others(study, tmp_path):
+@pytest.mark.slow
+def test_runs_that_share_too_little_are_not_compared_and_never_shrink_the_others(tmp_path):
     other = short_study(tmp_path, words=16)
     for model, tuning, limit in (("a", "base", None), ("b", "instruct", 24), ("c", "base", 2)):
         plant_run(other, model, tuning, line(2, 0), limit=limit)
@@ -166,6 +173,7 @@ def test_attention_that_is_unrelated_to_priming_correlates_at_the_nominal_rate()
     assert 0.025 < np.mean(found) < 0.065
 
 
+@pytest.mark.slow
 def test_one_model_counts_once_and_a_control_needs_the_same_network(tmp_path):
     other = short_study(tmp_path, words=16)
     plant_run(other, "m", "base", line(2, 0))
@@ -191,6 +199,7 @@ def test_models_that_differ_among_themselves_do_not_make_the_types_differ(tmp_pa
     assert check["p"] > 0.5
 
 
+@pytest.mark.slow
 def test_priming_stands_beside_convergence_in_dialogue(study, tiny, tmp_path, page):
     corpus, model = Toy(12).write(tmp_path / "corpus", "table"), str(tiny())
     options = {"tuning": "base", "name": "SmolLM2-135M", "corpus": corpus}
@@ -208,10 +217,11 @@ def test_priming_stands_beside_convergence_in_dialogue(study, tiny, tmp_path, pa
     text = page.locator("body").inner_text()
     for heading in ("Wordings", "Tuning or format", "No responses", "Ranks", "Scale", "Dialogue"):
         assert f"\n{heading}" in text
-    assert "the adjusted lag slope is more negative in instruct models" in text
+    assert "the adjusted lag slope is lower in instruct models" in text
     assert page.locator("figure").count() == len(list((study / "report").glob("*.pdf")))
 
 
+@pytest.mark.slow
 def test_the_r_script_gives_the_reports_estimates(study, rscript, tmp_path):
     study = shutil.copytree(study, tmp_path / "study")
     rows = workflows.responses(study).query("agent_kind == 'simulated' and role != 'practice'")

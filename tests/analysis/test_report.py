@@ -5,22 +5,12 @@ import re
 import shutil
 
 import pytest
-from helpers.planted import plant_run
+from helpers.reports import take_part
 from helpers.studies import configure, read_csv, short_study
-from helpers.visitors import Visitor, application
 
 from cotrial import workflows
 from cotrial.analysis.writing.latex import escaped
 from cotrial.errors import CotrialError
-
-
-def take_part(study):
-    """Someone who always presses f, and types a formula."""
-    with application(study) as app:
-        visitor = Visitor(app).start()
-        for trial in visitor.session["trials"]:
-            visitor.send(trial["sequence"], response="=1+1" if trial["task"] == "cloze" else "f")
-    return visitor.name
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +25,7 @@ def full(tmp_path_factory, tiny):
     return study
 
 
+@pytest.mark.slow
 def test_the_page_stands_alone_and_shows_its_figures(full, page, tmp_path):
     page.goto(shutil.copy(full / "report" / "index.html", tmp_path / "alone.html").as_uri())
     widths = page.locator("figure img").evaluate_all("images => images.map(i => i.naturalWidth)")
@@ -49,6 +40,7 @@ def test_the_page_stands_alone_and_shows_its_figures(full, page, tmp_path):
         assert (full / "report" / link.get_attribute("href")).stat().st_size > 100
 
 
+@pytest.mark.slow
 def test_the_profiles_keep_every_kind_of_agent_apart(full):
     rows = read_csv(full / "report" / "profiles.csv")
     columns = (
@@ -75,6 +67,7 @@ def test_the_profiles_keep_every_kind_of_agent_apart(full):
     assert "Simulated participants" in figure
 
 
+@pytest.mark.slow
 def test_the_reports_numbers_follow_from_the_export(full, tmp_path):
     workflows.export(full, tmp_path)
     wanted = {"agent_kind": "base", "task": "cloze", "layout": "blocked"}
@@ -99,6 +92,7 @@ def test_the_reports_numbers_follow_from_the_export(full, tmp_path):
     assert reported == pytest.approx({k: mean("target", "3") - v for k, v in baselines.items()})
 
 
+@pytest.mark.slow
 def test_the_export_is_a_psych_ds_data_set(full, tmp_path):
     written = workflows.export(full, tmp_path)
     description = json.loads((tmp_path / "dataset_description.json").read_text(encoding="utf-8"))
@@ -134,6 +128,7 @@ def test_an_export_drops_what_is_gone_and_spares_other_data_sets(study, tmp_path
         workflows.export(study, tmp_path)
 
 
+@pytest.mark.slow
 def test_runs_on_different_schedules_are_neither_pooled_nor_called_matched(study, tiny):
     for seed in (1, 2):
         configure(study, seed=seed, tasks=["categorization"])
@@ -144,6 +139,7 @@ def test_runs_on_different_schedules_are_neither_pooled_nor_called_matched(study
 
 
 @pytest.mark.parametrize("design", [{"lags": [1]}, {"exposures": 2}])
+@pytest.mark.slow
 def test_a_single_lag_or_repeat_still_gives_a_report(study, tiny, design):
     configure(study, tasks=["categorization"], categorization=design)
     workflows.simulate(study, 8)
@@ -164,6 +160,7 @@ def test_a_report_after_the_last_erasure_keeps_nothing_of_the_person(study):
         workflows.preregister(study)
 
 
+@pytest.mark.slow
 def test_the_methods_and_the_latex_say_what_ran(full, tiny):
     methods = (full / "report" / "methods.txt").read_text(encoding="utf-8")
     for words in ("1 participant gave consent", "16 simulated participants", tiny().name):
@@ -179,6 +176,7 @@ def test_the_methods_and_the_latex_say_what_ran(full, tiny):
     assert escaped("50% a_b {x} \\input") == r"50\% a\_b \{x\} \textbackslash{}input"
 
 
+@pytest.mark.slow
 def test_observed_cloze_probabilities_make_a_new_study(full, tmp_path):
     norms = full / "report" / "cloze_norms_simulated.csv"
     firsts = workflows.responses(full).query("agent_kind == 'simulated' and exposure == 1")
@@ -190,28 +188,6 @@ def test_observed_cloze_probabilities_make_a_new_study(full, tmp_path):
     assert [(r["frame"], r["cloze"]) for r in made] == [
         (r["frame"], r["cloze"]) for r in read_csv(norms)
     ]
-
-
-def test_the_report_lists_what_changed_since_the_preregistration(study, page):
-    configure(study, models=[{"id": "planned", "tuning": "base"}])
-    page.goto(workflows.preregister(study).as_uri())
-    schedule = workflows.schedule(study, "cloze", "interleaved")[0]["schedule"]
-    for words in (schedule, "200–3,000 ms", "48 participants", "splines"):
-        assert words in page.locator("body").inner_text()
-    plant_run(study, "planned", "base", lambda row: 1)
-    assert "changes" not in workflows.tables(study)
-    plant_run(study, "other", "base", lambda row: 1, limit=3)
-    take_part(study)
-    with pytest.raises(CotrialError, match="already has people's data"):
-        workflows.preregister(study)
-    configure(study, exclusions={"max_rt_ms": 2000}, tasks=["categorization"], title="Other")
-    changes = workflows.tables(study)["changes"].set_index("what")
-    assert list(changes.loc["exclusions.max_rt_ms"]) == ["3000.0", "2000.0"]
-    assert list(changes.loc["People, cloze, interleaved: participants"]) == ["48", "1"]
-    assert changes.loc["cloze.lags", "now"] == "not set"
-    assert "title" not in changes.index
-    assert list(changes.loc["other: model"]) == ["not set", "run"]
-    assert changes.loc["other, categorization, blocked, correct: episodes", "now"] == "3"
 
 
 def test_a_participant_who_is_excluded_altogether_still_gives_a_report(study):

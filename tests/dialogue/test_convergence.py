@@ -15,6 +15,7 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from helpers.dialogues import Toy
+from helpers.reports import page_text
 from helpers.studies import cotrial, read_csv
 from hypothesis import given
 from hypothesis import strategies as st
@@ -24,6 +25,7 @@ from statsmodels.stats.multitest import multipletests
 from cotrial import workflows
 from cotrial.analysis.clustered import clustered
 from cotrial.analysis.convergence.excess import by_place, excess_rows
+from cotrial.analysis.convergence.published import _agreement, _tally
 from cotrial.analysis.convergence.reuse import Reuse, unrelated_primes
 from cotrial.downloads import Download
 from cotrial.errors import CotrialError
@@ -52,6 +54,7 @@ def paper(shared, tmp_path_factory):
     )
 
 
+@pytest.mark.slow
 def test_the_papers_counts(paper):
     expected = {"dialogues": 707, "positions": 1918, "blank_responses": 79, "terms": 6481}
     expected |= {"rule_types": 11_248, "eligible_rules": 1390, "analysed_positions": 1893}
@@ -60,6 +63,7 @@ def test_the_papers_counts(paper):
     assert paper.counts["sign_test"] == {"pairs": 8, "instruct_more": 8, "p": 2 / 2**8}
 
 
+@pytest.mark.slow
 def test_the_syntactic_results_of_the_stand_in_trees(paper):
     """The references were fitted by others, with another draw of the unrelated primes. Between
     draws, the contrasts that involve those primes have a standard deviation of about 0.04."""
@@ -85,12 +89,14 @@ def test_the_syntactic_results_of_the_stand_in_trees(paper):
     assert paper.tables["diagnostics"]["state"].str.startswith("converged").all()
 
 
+@pytest.mark.slow
 def test_the_style_means_are_the_authors(paper, shared):
     theirs = pd.read_csv(shared / "dailydialog" / "stylometrics.csv", index_col="setting")
     ours = paper.tables["style"].set_index("model").loc[theirs.index, theirs.columns]
     assert (ours - theirs).abs().max().max() < 1e-5
 
 
+@pytest.mark.slow
 def test_the_report_sets_the_papers_numbers_beside_ours(paper, page):
     page.goto(paper.page.as_uri())
     cells = page.locator("tr", has_text="Eligible rules").first.inner_text().split("\t")
@@ -104,6 +110,7 @@ def test_the_report_sets_the_papers_numbers_beside_ours(paper, page):
         )
 
 
+@pytest.mark.slow
 def test_without_a_corpus_the_papers_is_downloaded(shared, tmp_path, monkeypatch):
     """From a local server, against the pinned checksums."""
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=shared)
@@ -194,6 +201,7 @@ def oracle_fit(rows, formula):
 
 
 @pytest.mark.filterwarnings("ignore:.*singular")
+@pytest.mark.slow
 def test_a_models_fit_is_the_papers_equation(toy):
     oracle = oracle_fit(oracle_rows(toy, "a1"), "condition * f + q + t")
     ours = toy.found.tables["coefficients"].query("fit == 'target_size' and model == 'a1'")
@@ -204,6 +212,7 @@ def test_a_models_fit_is_the_papers_equation(toy):
 
 
 @pytest.mark.filterwarnings("ignore:.*singular")
+@pytest.mark.slow
 def test_the_common_support_fit_and_its_percentiles(toy):
     rows = pd.concat([oracle_rows(toy, name) for name in toy.turns], ignore_index=True)
     rows = rows[rows["condition"] == "b_actual"]
@@ -228,6 +237,7 @@ def test_the_common_support_fit_and_its_percentiles(toy):
         assert found == pytest.approx(value, abs=2e-3)
 
 
+@pytest.mark.slow
 def test_planted_convergence_is_found_and_no_other(toy):
     rows = toy.found.tables["coefficients"].query("term == 'actual-random'")
     p = rows[rows["fit"].isin(["primary", "human_baseline"])].set_index("model")["p"]
@@ -240,6 +250,7 @@ def test_planted_convergence_is_found_and_no_other(toy):
     assert "<b1>" not in toy.found.page.read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_semantic_similarity_with_clustered_errors_and_holm(toy):
     from sentence_transformers import SentenceTransformer
 
@@ -301,6 +312,7 @@ def test_responses_that_lengthen_along_a_dialogue_make_no_trend(tmp_path):
     assert clustered(rows["y"] - rows["chance"], rows["dialogue"], rows["level"]).p > 0.05
 
 
+@pytest.mark.slow
 def test_people_and_a_model_in_different_dialogues_are_each_set_against_random(tmp_path):
     toy = Toy(40, human_copying=0.9)
     table = pd.read_csv(toy.write(tmp_path / "talks.csv", "table"))
@@ -313,6 +325,7 @@ def test_people_and_a_model_in_different_dialogues_are_each_set_against_random(t
     assert "who answered other turns" in found.left_out[0]
 
 
+@pytest.mark.slow
 def test_chance_and_echoes_by_brute_force(toy):
     corpus = read_corpus(toy.given["corpus"]).first(15)
     reuse = Reuse(corpus, corpus.responders(), read_trees(toy.given["trees"]))
@@ -337,6 +350,7 @@ def test_chance_and_echoes_by_brute_force(toy):
     assert list(reuse.echoes("human", rows)) == expected
 
 
+@pytest.mark.slow
 def test_an_unparsed_turn_is_shown_and_a_blank_one_reuses_nothing(tmp_path):
     toy = Toy(30)
     file = toy.write_model(tmp_path, "m", 0.5)
@@ -353,6 +367,7 @@ def test_an_unparsed_turn_is_shown_and_a_blank_one_reuses_nothing(tmp_path):
     assert model == people - 1
 
 
+@pytest.mark.slow
 def test_chat_logs_get_actual_against_random_and_say_what_is_left_out(tmp_path):
     toy = Toy(40, human_copying=0.9)
     given = {
@@ -370,6 +385,7 @@ def test_chat_logs_get_actual_against_random_and_say_what_is_left_out(tmp_path):
     assert not (tmp_path / "coefficients.csv").exists()
 
 
+@pytest.mark.slow
 def test_a_corpus_too_small_to_fit_still_gets_its_report(tmp_path):
     toy = Toy(2, seed=3)
     for name in "ab":
@@ -387,6 +403,27 @@ def test_a_corpus_too_small_to_fit_still_gets_its_report(tmp_path):
     ]:
         with pytest.raises(CotrialError, match=words):
             workflows.dialogue_analyze(tmp_path, **{"measures": ["syntactic"]} | given | changes)
+
+
+def test_no_effect_is_left_open_and_an_opposite_one_is_said(tmp_path):
+    toy = Toy(40, human_copying=0.9)
+    toy.write_model(tmp_path / "models", "m", 0)
+    given = {"corpus": toy.write(tmp_path / "corpus"), "trees": toy.write_trees(tmp_path / "t")}
+    found = workflows.dialogue_analyze(
+        tmp_path, generations=tmp_path / "models", measures="syntactic", draws=0, **given
+    )
+    text = page_text(found.page)
+    assert "reuse of the prime's rules is left open in the one model" in text
+    assert "undeclared tuning is reliably lower in the one model" in text
+    for words in ("Other draws takes", "Repaired mends", "Thin lines", "Holm"):
+        assert words not in text
+
+
+def test_only_the_opposite_of_a_published_conclusion_disagrees_with_it():
+    assert [_tally([case], 1) for case in (1, 0, -1)] == ["yes", "left open", "the opposite"]
+    assert [_agreement([case], 1, 1) for case in (1, 0, -1)] == ["yes", "left open", "no"]
+    assert _tally([1, 0, -1], 16) == "1 of 3; 1 the opposite"
+    assert _agreement([1, 0], 4, 8) == "left open"
 
 
 def test_trees_are_read_whatever_wraps_them():
