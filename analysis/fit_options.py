@@ -2,5 +2,7 @@
 
 from typing import Literal
 
-Family = Literal["gaussian", "binomial"]
+Family = Literal["gaussian", "binomial", "ordinal"]
 Engine = Literal["native", "lme4"]
+Coding = Literal["treatment", "sum", "centred", "successive"]
+Adjustment = Literal["tukey", "holm", "bonferroni", "none"]  # For the p values of many pairs.

@@ -1,10 +1,18 @@
 """What the benchmarks share."""
 
 import multiprocessing
+import os
 import resource
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+
+
+def one_thread():
+    """For this process and its children. Call it before importing NumPy."""
+    os.environ |= {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "RAYON")}
 
 
 def in_fresh_process(function, *arguments):

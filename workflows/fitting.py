@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
-from cotrial.analysis.fit_options import Engine, Family
+from cotrial.analysis.fit_options import Coding, Engine, Family
 from cotrial.errors import require_extra
+from cotrial.progress import Progress, silent
 from cotrial.workflows.selection import one_of
 
 if TYPE_CHECKING:
@@ -18,16 +19,21 @@ def fit(
     formula: str,
     family: Family = "gaussian",
     *,
+    coding: Coding = "treatment",
+    ml: bool = False,
     reml: bool = True,
     engine: Engine = "native",
+    progress: Progress = silent,
 ) -> "Fit":
-    """Fit an lme4 formula to a data frame, or to a CSV or TSV file.
+    """Fit an lme4 formula to a data frame or a file.
 
-    `gaussian` is a linear model, by REML unless `reml` is false. `binomial` is a logistic one, by
-    Laplace's approximation. The `lme4` engine needs R, and gives the same type of result.
+    `gaussian` is a linear model, by REML, or by ML with `ml=True` (lmer's `reml=False`). `binomial`
+    is a logistic model and `ordinal` a cumulative logit one, both by Laplace's approximation.
+    `coding` is for every factor that the formula does not code itself. The `lme4` engine needs R.
     """
     require_extra("analysis")
     one_of("family", family, get_args(Family))
+    one_of("coding", coding, get_args(Coding))
     one_of("engine", engine, get_args(Engine))
     from cotrial.analysis import mixed
     from cotrial.analysis.mixed.formula import parse
@@ -35,4 +41,4 @@ def fit(
 
     if isinstance(table, Path | str):
         table = read_columns(Path(table), parse(formula))
-    return mixed.fit(formula, table, family, reml, engine)
+    return mixed.fit(formula, table, family, reml and not ml, engine, coding, progress)

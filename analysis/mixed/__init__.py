@@ -1,6 +1,7 @@
-"""Linear and logistic mixed models, from lme4 formulas and with lme4's answers."""
+"""Linear, logistic and ordinal mixed models, from lme4's formulas and with R's answers."""
 
+from cotrial.analysis.mixed.estimate import Estimate
 from cotrial.analysis.mixed.fitting import fit
-from cotrial.analysis.mixed.results import Estimate, Fit
+from cotrial.analysis.mixed.results import Fit
 
 __all__ = ["Estimate", "Fit", "fit"]

@@ -179,7 +179,8 @@ class Elimination:
 
 def _stages(pattern: Pattern) -> tuple[list[_Stage], Pattern, int]:
     """The stages that save work, the pattern that they leave, and the work that remains."""
-    stages, budget = [], _MAX_PRODUCTS
+    stages: list[_Stage] = []
+    budget = _MAX_PRODUCTS
     while True:
         eliminated, products = _pivots(pattern)
         work = products + len(pattern.rows) + _STAGE_COST
@@ -269,6 +270,13 @@ class Cholesky:
         for stage, d, g, *_ in reversed(self._stages):
             v = stage.invert(d, g, v)
         return v if self._distinct is None else v[self._distinct]
+
+    def inverse_root(self) -> Floats:
+        """Without stages, H⁻¹ is D⁻¹, padded with zeros, plus F F′. This is F = [−G; I] √(S⁻¹)."""
+        last, root = self._last, lapack.dtrtri(self._lower, lower=1)[0].T
+        shape = last.levels, last.width, len(root)
+        first = self._root_inverse.mT @ (self._border @ -root).reshape(shape)
+        return _joined(last, first.reshape(-1, len(root)), root)
 
 
 def _joined(step: _Stage | _Last, first: Floats, second: Floats) -> Floats:

@@ -59,7 +59,8 @@ class Group:
 
     def indices(self, levels: Integers) -> Integers:
         """[effect, level]: where these levels' effects lie among all."""
-        return self.in_effects.start + self.levels * np.arange(self.width)[:, None] + levels
+        firsts = np.arange(self.in_effects.start, self.in_effects.stop, self.levels, dtype=np.intp)
+        return firsts[:, None] + levels
 
 
 @dataclass(frozen=True)
@@ -158,6 +159,9 @@ class System:
     @cached_property
     def _inverse(self) -> Floats:
         return self._cholesky.inverse()
+
+    def inverse_root(self) -> Floats:
+        return self._cholesky.inverse_root()
 
     def gradient(self) -> Floats:
         """∂ (log|H| / 2) / ∂Λ, with W held fixed."""

@@ -2,12 +2,13 @@
 
 import pandas as pd
 
-from cotrial.analysis.fit_options import Engine, Family
+from cotrial.analysis.fit_options import Coding, Engine, Family
 from cotrial.analysis.mixed.design import build_design
 from cotrial.analysis.mixed.formula import parse
-from cotrial.analysis.mixed.logits import Logits, plain_fit
+from cotrial.analysis.mixed.lme4 import fit_in_r
 from cotrial.analysis.mixed.results import Fit
 from cotrial.analysis.mixed.solver import solve
+from cotrial.progress import Progress, silent
 
 
 def fit(
@@ -16,17 +17,17 @@ def fit(
     family: Family = "gaussian",
     reml: bool = True,
     engine: Engine = "native",
+    coding: Coding = "treatment",
+    progress: Progress = silent,
 ) -> Fit:
-    """Fit a linear (by REML or ML) or a logistic (by Laplace's approximation) mixed model."""
-    parsed = parse(formula)
-    design = build_design(parsed, table, family)
-    if engine == "lme4":
-        from cotrial.analysis.mixed.lme4 import fit_in_r
-
-        if family == "binomial":
-            plain_fit(design, Logits(design))  # For its refusal of separated data.
-        solution = fit_in_r(design, reml)
-    else:
-        solution = solve(design, reml)
-    method = "Laplace" if family == "binomial" else "REML" if reml else "ML"
-    return Fit(formula, method, engine, parsed.fixed, design, solution)
+    """Fit a linear model by REML or ML, or a logistic or ordinal one by Laplace's approximation."""
+    design = build_design(parse(formula), table, family, coding)
+    solution = fit_in_r(design, reml) if engine == "lme4" else solve(design, reml, progress)
+    linear_method = "REML" if reml else "ML"
+    return Fit(
+        formula.strip(),
+        linear_method if family == "gaussian" else "Laplace",
+        engine,
+        design,
+        solution,
+    )

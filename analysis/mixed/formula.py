@@ -1,28 +1,23 @@
 """lme4's formula language, parsed into terms. No part of a formula is ever run as code."""
 
-import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import islice
 
-from cotrial.errors import FitError, suggestion
+from cotrial.analysis.mixed.expressions import (
+    FACTOR_FUNCTIONS,
+    Call,
+    Column,
+    Constant,
+    ExpressionParser,
+    Variable,
+    columns_of,
+    parts,
+)
+from cotrial.errors import FitError
 
-FACTOR_FUNCTIONS = {"factor", "as.factor"}
-FUNCTIONS = (*sorted(FACTOR_FUNCTIONS), "scale", "log", "log2", "log10", "log1p", "sqrt", "I")
-MAX_LENGTH, MAX_TERMS, MAX_DEPTH = 5000, 500, 20
-
-_NAME = r"(?:[^\W\d_]|\.[^\W\d])[\w.]*"
-_TOKEN = re.compile(rf"`[^`]+`|{_NAME}|\d+|\|\||\S")
-
-
-@dataclass(frozen=True)
-class Variable:
-    """A column, and the functions that are applied to it, innermost first."""
-
-    label: str  # As R prints it.
-    column: str
-    functions: tuple[str | int, ...] = ()  # A whole number is a power.
-
+MAX_LENGTH, MAX_TERMS = 5000, 500
 
 Term = frozenset[Variable]  # An interaction of its variables.
 
@@ -40,10 +35,11 @@ class Terms:
 
 @dataclass(frozen=True)
 class RandomTerm:
-    """`(effects | group)`. Its effects are correlated: `||` is parsed into several of these."""
+    """`(effects | group)`. As in lme4, `||` is parsed into one of these for each term."""
 
     effects: Terms
     group: tuple[Variable, ...]
+    is_diagonal: bool = False  # `diag(effects | group)`: no two columns are correlated.
 
 
 @dataclass(frozen=True)
@@ -51,6 +47,10 @@ class Formula:
     response: Variable
     fixed: Terms
     random: tuple[RandomTerm, ...]
+
+    def predictors(self, random: bool) -> "Formula":
+        """Without the outcome's columns, and perhaps the random terms: what a prediction needs."""
+        return Formula(Constant("0", 0.0), self.fixed, self.random if random else ())
 
     def measured(self) -> list[Variable]:
         """The variables whose values matter, unlike those that only tell groups apart."""
@@ -61,9 +61,19 @@ class Formula:
         return self.measured() + [variable for term in self.random for variable in term.group]
 
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(variable.column for variable in self.variables()))
+        return columns_of(*self.variables())
+
+    def measured_columns(self) -> list[str]:
+        return columns_of(*self.measured())
+
+    def factor_columns(self) -> list[str]:
+        """Those that the formula itself declares to be factors, as in `factor(lag)`."""
+        calls = [p for each in self.variables() for p in parts(each) if isinstance(p, Call)]
+        operands = [call.operands[0] for call in calls if call.function in FACTOR_FUNCTIONS]
+        return [operand.name for operand in operands if isinstance(operand, Column)]
 
 
+@lru_cache  # A report fits the same few formulas many times.
 def parse(text: str) -> Formula:
     if len(text) > MAX_LENGTH:
         raise FitError(f"The formula is longer than the limit of {MAX_LENGTH:,} characters.")
@@ -88,20 +98,19 @@ def _crossed(left: Iterable[Term], right: tuple[Term, ...]) -> tuple[Term, ...]:
     return _distinct(one | other for one in left for other in right)
 
 
-class _Parser:
+class _Parser(ExpressionParser):
     """Recursive descent, from the loosest operator to the tightest: + −, then * /, then :, ^."""
 
     def __init__(self, text: str) -> None:
-        self.tokens = _TOKEN.findall(text)[::-1]
+        super().__init__(text)
         self.seen: list[Variable] = []
-        self.depth = 0
 
     def formula(self) -> Formula:
-        response = self._variable()
-        self._expect("~")
+        response = self.outcome()
+        self.expect("~")
         total = self._sum()
         if self.tokens:
-            raise self._unexpected("+ and another term")
+            raise self.unexpected("+ and another term")
         if not total.random:
             raise FitError("The formula has no random effects. Add one, such as (1 | participant).")
         if any(response in term for term in total.terms):
@@ -109,7 +118,7 @@ class _Parser:
         return Formula(response, self._ordered(total), tuple(dict.fromkeys(total.random)))
 
     def _sum(self) -> _Sum:
-        total, sign = _Sum(), self._take("+", "-") or "+"
+        total, sign = _Sum(), self.take("+", "-") or "+"
         while sign:
             part = self._product()
             if sign == "+":
@@ -121,12 +130,12 @@ class _Parser:
             written = part.intercept is not None
             intercept = part.intercept == (sign == "+") if written else total.intercept
             total = _Sum(terms, intercept, total.random + part.random)
-            sign = self._take("+", "-")
+            sign = self.take("+", "-")
         return total
 
     def _product(self) -> _Sum:
         total = self._interaction()
-        while operator := self._take("*", "/"):
+        while operator := self.take("*", "/"):
             left, right = self._plain(total), self._plain(self._interaction())
             if operator == "*":
                 total = _Sum(_distinct(left + right + _crossed(left, right)))
@@ -136,13 +145,13 @@ class _Parser:
 
     def _interaction(self) -> _Sum:
         total = self._power()
-        while self._take(":"):
+        while self.take(":"):
             total = _Sum(_crossed(self._plain(total), self._plain(self._power())))
         return total
 
     def _power(self) -> _Sum:
         total = self._atom()
-        if self._take("^"):
+        if self.take("^"):
             terms = base = self._plain(total)
             for _ in range(self._exponent() - 1):
                 terms = _crossed(base, terms)
@@ -150,59 +159,40 @@ class _Parser:
         return total
 
     def _atom(self) -> _Sum:
-        if constant := self._take("0", "1"):
+        if constant := self.take("0", "1"):
             return _Sum(intercept=constant == "1")
-        if not self._take("("):
-            self.seen.append(variable := self._variable())
+        is_diagonal = self.tokens[-2:] == ["(", "diag"] and self.take("diag")
+        if not self.take("("):
+            self.seen.append(variable := self.variable())
             return _Sum((Term({variable}),))
-        outer = len(self.seen)
-        self._deeper(1)
-        inner = self._sum()
-        if bar := self._take("|", "||"):
-            # Each side of a bar names its interactions by its own order of appearance.
-            effects = self._ordered(inner, outer)
-            del self.seen[outer:]
-            grouping = self._product()
-            if inner.random:
-                raise FitError("One random effect is inside another. Join them with +.")
-            groups = self._ordered(_Sum(self._plain(grouping)), outer).terms
-            del self.seen[outer:]
-            inner = _Sum(random=_random_terms(effects, groups, correlated=bar == "|"))
-        self._expect(")")
-        self._deeper(-1)
+        with self.nested():
+            inner = self._bracketed()
+        if is_diagonal and (inner.terms or inner.intercept is not None):
+            raise FitError("diag() takes one random effect, as in diag(1 + a * b | participant).")
+        self.expect(")")
+        if is_diagonal:
+            return _Sum(random=tuple(replace(term, is_diagonal=True) for term in inner.random))
         return inner
 
-    def _variable(self) -> Variable:
-        if not self.tokens or not re.fullmatch(rf"`[^`]+`|{_NAME}", self.tokens[-1]):
-            raise self._unexpected("the name of a column")
-        name = self.tokens.pop().strip("`")
-        if not self._take("("):
-            return Variable(name if re.fullmatch(_NAME, name) else f"`{name}`", name)
-        if name == "cbind":
-            raise FitError("Counts in cbind() are not read. Give one row for each trial, 0 or 1.")
-        if name not in FUNCTIONS:
-            raise FitError(
-                f"A formula cannot call {name}(). {suggestion(name, FUNCTIONS)} "
-                "For anything else, add a column to the table."
-            )
-        self._deeper(1)
-        inner = self._variable()
-        if name == "I":
-            self._expect("^")
-            power = self._exponent()
-            variable = Variable(
-                f"I({inner.label}^{power})", inner.column, (*inner.functions, power)
-            )
-        else:
-            variable = Variable(f"{name}({inner.label})", inner.column, (*inner.functions, name))
-        self._expect(")")
-        self._deeper(-1)
-        return variable
+    def _bracketed(self) -> _Sum:
+        outer = len(self.seen)
+        inner = self._sum()
+        if not (bar := self.take("|", "||")):
+            return inner
+        # Each side of a bar names its interactions by its own order of appearance.
+        effects = self._ordered(inner, outer)
+        del self.seen[outer:]
+        grouping = self._product()
+        if inner.random:
+            raise FitError("One random effect is inside another. Join them with +.")
+        groups = self._ordered(_Sum(self._plain(grouping)), outer).terms
+        del self.seen[outer:]
+        return _Sum(random=_random_terms(effects, groups, correlated=bar == "|"))
 
     def _exponent(self) -> int:
-        if power := self._take(*"123456789"):
+        if power := self.take(*"123456789"):
             return int(power)
-        raise self._unexpected("a power from 1 to 9")
+        raise self.unexpected("a power from 1 to 9")
 
     def _ordered(self, total: _Sum, since: int = 0) -> Terms:
         order = self.seen[since:]
@@ -216,25 +206,6 @@ class _Parser:
             )
         return part.terms
 
-    def _deeper(self, step: int) -> None:
-        self.depth += step
-        if self.depth > MAX_DEPTH:
-            raise FitError(f"The formula nests deeper than the limit of {MAX_DEPTH} brackets.")
-
-    def _take(self, *wanted: str) -> str:
-        return self.tokens.pop() if self.tokens and self.tokens[-1] in wanted else ""
-
-    def _expect(self, token: str) -> None:
-        if not self._take(token):
-            raise self._unexpected(f"'{token}'")
-
-    def _unexpected(self, expected: str) -> FitError:
-        found = f"has '{self.tokens[-1]}'" if self.tokens else "ends"
-        return FitError(
-            f"The formula {found} where {expected} should be. "
-            "It should look like: rt ~ exposure * lag + (1 | participant)"
-        )
-
 
 def _random_terms(
     effects: Terms, groups: Iterable[tuple[Variable, ...]], correlated: bool
@@ -242,7 +213,9 @@ def _random_terms(
     """`(1 + x || a/b)` is `(1 | a) + (0 + x | a) + (1 | a:b) + (0 + x | a:b)`."""
     if not effects.intercept and not effects.terms:
         raise FitError("A random effect has nothing before its bar. Write (1 | group).")
-    parts = [effects]
-    if not correlated:
-        parts = [Terms(True, ())] * effects.intercept + [Terms(False, (t,)) for t in effects.terms]
-    return tuple(RandomTerm(part, group) for group in groups for part in parts)
+    if correlated:
+        return tuple(RandomTerm(effects, group) for group in groups)
+    apart = [Terms(False, (term,)) for term in effects.terms]
+    if effects.intercept:
+        apart.insert(0, Terms(True, ()))
+    return tuple(RandomTerm(each, group) for group in groups for each in apart)

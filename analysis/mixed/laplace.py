@@ -84,9 +84,13 @@ class LaplaceObjective:
         crossed = self.effects.times(factors, crossed, transposed=True)
         return self.logits.information(fixed, at.w) - crossed.T @ at.system.solve(crossed)
 
+    def hessian(self, at: LaplaceEvaluation, steps: Floats) -> None:
+        return None
+
     def _gathered(self, by_side: Floats) -> Floats:
         """Z′ x."""
-        return self.effects.z_t @ (by_side[0] if len(by_side) == 1 else by_side.sum(axis=0))
+        by_row: Floats = by_side[0] if len(by_side) == 1 else by_side.sum(axis=0)
+        return self.effects.z_t @ by_row
 
     def _factored(self, factors: Floats, w: Floats) -> System:
         self._system = System(self.effects, factors, self._products_t @ w.sum(axis=0))

@@ -24,6 +24,7 @@ import numpy as np
 
 from cotrial.analysis.mixed.coding import Floats
 from cotrial.analysis.mixed.effects import Effects, System
+from cotrial.analysis.mixed.hessian import linear_hessian
 from cotrial.analysis.mixed.objective import Evaluation
 from cotrial.analysis.mixed.solution import Satterthwaite
 from cotrial.errors import FitError
@@ -81,6 +82,12 @@ class LinearObjective:
 
     def fixed_information(self, at: LinearEvaluation) -> Floats:
         return np.empty((0, 0))
+
+    def hessian(self, at: LinearEvaluation, steps: Floats) -> Floats | None:
+        fixed_root = at.s[:, :-1] @ np.linalg.cholesky(at.unscaled)
+        return linear_hessian(
+            self.effects, at, steps, fixed_root, self.reml, at.variance, self.freedom
+        )
 
     def satterthwaite(self, at: LinearEvaluation, axes: Floats) -> Satterthwaite:
         """For the variance parameters along `axes`, each of which is a standard error long.

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from cotrial.analysis.mixed.design import Design
+from cotrial.analysis.mixed.logits import Logits, plain_fit
 from cotrial.analysis.mixed.solution import Failure, Satterthwaite, Solution, TermSolution
 from cotrial.errors import CotrialError, FitError
 
@@ -48,6 +49,10 @@ function(model) {
 
 
 def fit_in_r(design: Design, reml: bool) -> Solution | Failure:
+    if design.family == "ordinal":
+        raise CotrialError("lme4 has no ordinal models. Leave out --engine lme4.")
+    if design.family == "binomial":
+        plain_fit(design, Logits(design))  # For its refusal of separated data.
     # R's messages come back as the fit's notes, and need not be logged as well.
     logging.getLogger("rpy2.rinterface_lib.callbacks").setLevel(logging.ERROR)
     try:

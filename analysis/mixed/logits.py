@@ -21,7 +21,7 @@ from cotrial.analysis.mixed.coding import Floats
 from cotrial.analysis.mixed.design import Design, thresholds_from_gaps
 from cotrial.errors import FitError
 
-_FAR = 100  # Stands for an infinite threshold.
+_FAR = 1e6  # Stands for an infinite threshold.
 _PLAIN_STEPS = 25
 
 
@@ -65,15 +65,20 @@ class Logits:
     def gradient(self, fixed: Floats, residuals: Floats) -> Floats:
         """In φ, where `residuals` are the gradient in the predictors, negated."""
         gradient: Floats = -(residuals[:, None] @ self.x).sum(axis=(0, 1))
-        gradient[self.gaps] -= self.counts[1:-1] / np.expm1(fixed[self.gaps])
+        gradient[self.gaps] -= self.counts[1:-1] * self._gap_slopes(fixed)
         return gradient
 
     def information(self, fixed: Floats, weights: Floats) -> Floats:
         """The Hessian in φ, with the random effects held fixed."""
         information: Floats = (self.x.mT * weights[:, None] @ self.x).sum(axis=0)
-        curvatures = self.counts[1:-1] / (2 * np.sinh(fixed[self.gaps] / 2)) ** 2
+        slopes = self._gap_slopes(fixed)
+        curvatures = self.counts[1:-1] * slopes * (1 + slopes)
         information[self.gaps, self.gaps] += np.diag(curvatures)
         return information
+
+    def _gap_slopes(self, fixed: Floats) -> Floats:
+        """1 / (exp(gap) − 1), in a form that cannot overflow."""
+        return np.exp(-fixed[self.gaps]) / -np.expm1(-fixed[self.gaps])
 
 
 def plain_fit(design: Design, logits: Logits) -> Floats:

@@ -3,8 +3,8 @@
 1. A few steps of Fisher's scoring bring the variances to about the right size.
 2. BFGS goes on, in coordinates in which a guess at the Hessian is the identity. Distances are then
    roughly in standard errors, and few steps are needed.
-3. The real Hessian, by differences of the gradient, checks the minimum and gives a last Newton
-   step. From a saddle, or from too far away, the search goes back to 2.
+3. The real Hessian, exact or by differences of the gradient, checks the minimum and gives a last
+   Newton step. From a saddle, or from too far away, the search goes back to 2.
 """
 
 from collections.abc import Callable
@@ -85,7 +85,7 @@ class Search(Generic[E]):
 
     def minimum(self, start: Floats) -> Minimum[E]:
         """Raises LinAlgError if there is none."""
-        precision, here = self._objective.precision, self._scored(self._mapped(self._at(start)))
+        here = self._scored(self._mapped(self._at(start)))
         for _ in range(_ROUNDS):
             directions, mixtures = here.directions()
             at, has_arrived = self._descended(here.at, directions @ mixtures)
@@ -94,11 +94,7 @@ class Search(Generic[E]):
                 continue
             at, (directions, mixtures) = here.at, here.directions()
             axes = directions @ mixtures
-            changes = []
-            for count, axis in enumerate(axes.T):
-                self._done = max(self._done, 0.5 + count / axes.shape[1] / 2)
-                changes.append(self._at(at.point + precision * axis).gradient - at.gradient)
-            hessian = np.array(changes) @ axes / precision
+            hessian = self._hessian(at, axes)
             curvatures, vectors = np.linalg.eigh((hessian + hessian.T) / 2)
             if curvatures[0] < _SADDLE:  # Such as a variance of 0 where the data want more.
                 lower = self._lower_along(at, axes @ vectors[:, 0])
@@ -120,6 +116,15 @@ class Search(Generic[E]):
     def _at(self, point: Floats) -> E:
         self._report(self._done)
         return self._objective(point)
+
+    def _hessian(self, at: E, axes: Floats) -> Floats:
+        if (exact := self._objective.hessian(at, axes)) is not None:
+            return exact
+        step, changes = self._objective.precision, []
+        for count, axis in enumerate(axes.T):
+            self._done = max(self._done, 0.5 + count / axes.shape[1] / 2)
+            changes.append(self._at(at.point + step * axis).gradient - at.gradient)
+        return np.array(changes) @ axes / step
 
     def _mapped(self, at: E) -> _Map[E]:
         axes = [each.axes(at.point) for each in self._covariances]
@@ -158,7 +163,7 @@ class Search(Generic[E]):
         gradient = at.gradient @ axes
         for _ in range(_STEPS_IN_A_ROUND):
             step = -inverse @ gradient
-            length = np.sqrt(step @ step)
+            length = float(np.linalg.norm(step))
             if length < precision:
                 return at, True
             self._done = max(self._done, np.log(length) / np.log(precision) / 2)

@@ -30,3 +30,6 @@ class Objective(Protocol[E]):
 
     def fixed_information(self, at: E) -> Floats:
         """A guess at the Hessian in the point's fixed parameters."""
+
+    def hessian(self, at: E, steps: Floats) -> Floats | None:
+        """Along the columns of `steps`, if there is a quicker way than by differences."""

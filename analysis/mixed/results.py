@@ -1,43 +1,34 @@
-"""A fitted model, the same for every engine, and the tests that follow from it."""
+"""A fitted model, the same for every engine, and all that can be asked of it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from math import inf, sqrt
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from cotrial.analysis.mixed.coding import INTERCEPT, Floats, model_matrix
-from cotrial.analysis.mixed.design import Design
-from cotrial.analysis.mixed.formula import Terms
+from cotrial.analysis.fit_options import Adjustment
+from cotrial.analysis.mixed import predictions, variances
+from cotrial.analysis.mixed.anova import type_three_tests
+from cotrial.analysis.mixed.coding import Floats
+from cotrial.analysis.mixed.design import Design, complete_rows
+from cotrial.analysis.mixed.estimate import Estimate
+from cotrial.analysis.mixed.means import At, Means
+from cotrial.analysis.mixed.predictions import Residual, Scale
+from cotrial.analysis.mixed.reading import read_columns
 from cotrial.analysis.mixed.solution import Failure, Solution
 from cotrial.errors import FitError, suggestion
+from cotrial.progress import Progress, silent
+
+if TYPE_CHECKING:  # These bring in joblib and matplotlib, which a plain fit can do without.
+    from matplotlib.figure import Figure
+
+    from cotrial.analysis.mixed.bootstrap import Bootstrap
 
 SINGULAR_TOLERANCE = 1e-4  # lme4's, on a standard deviation relative to the residual one.
 
-
-@dataclass(frozen=True)
-class Estimate:
-    """With infinite degrees of freedom, as in a logistic model, the test is Wald's z."""
-
-    value: float
-    se: float
-    df: float
-
-    @property
-    def p(self) -> float:
-        return float(2 * special.stdtr(self.df, -abs(self.value) / self.se)) if self.se else np.nan
-
-    def interval(self, level: float = 0.95) -> tuple[float, float]:
-        half = self.se * float(special.stdtrit(self.df, (1 + level) / 2))
-        return self.value - half, self.value + half
-
-    def columns(self, level: float = 0.95, prefix: str = "") -> dict[str, float]:
-        """As a row of a table."""
-        low, high = self.interval(level)
-        test = {"estimate": self.value, "se": self.se, "df": self.df, "p": self.p}
-        return {prefix + name: cell for name, cell in (test | {"low": low, "high": high}).items()}
+Table = pd.DataFrame | Path | str
 
 
 @dataclass(frozen=True)
@@ -47,10 +38,18 @@ class Fit:
     formula: str
     method: str  # REML, ML or Laplace.
     engine: str
-    _fixed: Terms = field(repr=False)
     _design: Design = field(repr=False)
     _solution: Solution | Failure = field(repr=False)
     dropped_terms: tuple[str, ...] = ()  # Random terms that a report had to leave out.
+
+    @property
+    def family(self) -> str:
+        return self._design.family
+
+    @property
+    def has_response_scale(self) -> bool:
+        """Whether the outcome's own scale is another than the coefficients', and can be reached."""
+        return predictions.has_response_scale(self._design)
 
     @property
     def converged(self) -> bool:
@@ -75,118 +74,175 @@ class Fit:
         return len(self._design.y)
 
     @property
+    def data(self) -> pd.DataFrame:
+        """The fitted rows, with the formula's columns."""
+        design = self._design
+        return design.table.loc[design.rows, design.formula.columns()]
+
+    @property
     def notes(self) -> list[str]:
         return [*self._design.notes, *self._solution.notes]
 
     @property
     def loglik(self) -> float:
         """The REML criterion depends on the scale of X, by log |det R|."""
-        shift = np.linalg.slogdet(self._design.r_inverse)[1] if self.method == "REML" else 0
+        shift = np.linalg.slogdet(self._design.reported)[1] if self.method == "REML" else 0
         return float(self._result().loglik + shift)
 
     @property
     def covariance(self) -> pd.DataFrame:
-        back, names = self._design.r_inverse, self._design.names
+        back, names = self._design.reported, self._design.names
         return pd.DataFrame(back @ self._result().covariance @ back.T, names, names)
+
+    def coefficients(self, level: float = 0.95) -> pd.DataFrame:
+        """term, estimate, se, df, p, and the interval from low to high. An ordinal model's
+        thresholds come first, named like `1|2`."""
+        design = self._design
+        estimates = zip(design.names, map(self._result().estimate, design.reported), strict=True)
+        return pd.DataFrame([{"term": name, **each.columns(level)} for name, each in estimates])
 
     def contrast(self, weights: Mapping[str, float]) -> Estimate:
         """Σ weight × coefficient, for coefficients named as in `coefficients()`."""
-        design = self._design
-        for name in weights.keys() - set(design.names):
-            if name in design.dropped:
+        names = self._design.names
+        for name in weights.keys() - set(names):
+            if name in self._design.fixed.dropped:
                 raise FitError(f"{name} cannot be estimated: it follows from other columns.")
-            raise FitError(f"There is no coefficient '{name}'. {suggestion(name, design.names)}")
+            raise FitError(f"There is no coefficient '{name}'. {suggestion(name, names)}")
         if not any(weights.values()) or not np.isfinite(list(weights.values())).all():
             raise FitError("A contrast needs finite weights, and one that is not 0.")
-        return self._estimate(
-            np.array([weights.get(n, 0) for n in design.names]) @ design.r_inverse
-        )
+        on_reported = np.array([weights.get(name, 0) for name in names])
+        return self._result().estimate(on_reported @ self._design.reported)
 
-    def coefficients(self, level: float = 0.95) -> pd.DataFrame:
-        """term, estimate, se, df, p, and the interval from low to high."""
-        estimates = zip(
-            self._design.names, map(self._estimate, self._design.r_inverse), strict=True
-        )
-        return pd.DataFrame([{"term": name, **each.columns(level)} for name, each in estimates])
+    def anova(self) -> pd.DataFrame:
+        """Type III tests: term, f, df1, df2, p. Where df2 is infinite, df1 × f is Wald's χ²."""
+        return type_three_tests(self._design, self._result())
 
     def variance_components(self) -> pd.DataFrame:
         """group, levels, term, sd, and the correlations with the earlier terms of its block."""
-        solution = self._result()
-        rows: list[tuple[str, int, str, float, tuple[float, ...]]] = []
-        for block, found in zip(self._design.random, solution.random, strict=True):
-            covariance = found.covariance
-            sd = np.sqrt(covariance.diagonal())
-            with np.errstate(invalid="ignore", divide="ignore"):
-                correlations = (covariance / np.outer(sd, sd)).tolist()
-            rows += [
-                (
-                    block.group,
-                    block.levels,
-                    name,
-                    sd[j] / block.scales[j],
-                    tuple(correlations[j][:j]),
-                )
-                for j, name in enumerate(block.names)
-            ]
-        if solution.residual_sd is not None:
-            rows.append(("Residual", self.observations, "", solution.residual_sd, ()))
-        return pd.DataFrame(rows, columns=["group", "levels", "term", "sd", "correlations"])
+        return variances.variance_components(self._design, self._result())
 
-    def anova(self) -> pd.DataFrame:
-        """Type III tests: term, f, df1, df2, p. In a logistic model, df1 × f is Wald's χ².
+    def random_effects(self) -> pd.DataFrame:
+        """group, level, term, and each effect's most likely value and sd, given the data."""
+        return variances.random_effects(self._design, self._result())
 
-        Each term is tested under sum-to-zero coding: averaged over the factors that it interacts
-        with, and where the covariates that it interacts with are 0.
+    def means(self, factors: str, *, at: At | None = None, level: float = 0.95) -> pd.DataFrame:
+        """The marginal means of columns named as in `a * b`: estimate, se, df, low, high. If the
+        outcome's own scale is another, also response, response_low and response_high.
+
+        `at` gives the values of some columns, in place of all levels or of a covariate's mean.
         """
-        design = self._design
-        if design.dropped:
-            raise FitError(f"Type III tests need all columns, and {design.dropped[0]} was dropped.")
-        present = {frozenset(), *map(frozenset, self._fixed.terms)}
-        margins = {term - {variable} for term in present for variable in term}
-        if not (self._fixed.intercept and margins <= present):
-            raise FitError(
-                "Type III tests need the intercept and every part of an interaction, as in a * b. "
-                "For another model, test a contrast."
-            )
-        summed = model_matrix(self._fixed, design.values, self.observations, sum_to_zero=True)
-        # Takes the coefficients of Q to those of the sum-coded columns, which span the same space.
-        to_summed = np.linalg.inv(design.q.T @ summed.values / self.observations)
-        rows = []
-        for term in dict.fromkeys(t for t in design.terms if t != INTERCEPT):
-            own = np.array(design.terms) == term
-            # The denominator's df depends on the basis. lmerTest's has the identity in `own`.
-            on_x = to_summed[own] @ np.linalg.inv(design.r_inverse)
-            rows.append((term, *self._f_test(np.linalg.solve(on_x[:, own], to_summed[own]))))
-        return pd.DataFrame(rows, columns=["term", "f", "df1", "df2", "p"])
+        return Means(self._design, self._result(), factors, at or {}).table(level)
 
-    def _f_test(self, hypothesis: Floats) -> tuple[float, int, float, float]:
-        """F is the mean t² of uncorrelated contrasts, and its df matches their mean (Fai and
-        Cornelius, 1996)."""
-        _, rotation = np.linalg.eigh(hypothesis @ self._result().covariance @ hypothesis.T)
-        parts = [self._estimate(weights) for weights in rotation.T @ hypothesis]
-        count, dfs = len(parts), np.array([part.df for part in parts])
-        f = sum((part.value / part.se) ** 2 for part in parts) / count
-        if dfs[0] == inf:
-            return f, count, inf, float(special.chdtrc(count, f * count))
-        if np.ptp(dfs) < 1e-8:
-            df = dfs[0]
-        elif dfs.min() <= 2:
-            df = 2
-        else:
-            expected = (dfs / (dfs - 2)).sum()
-            df = 2 * expected / (expected - count)
-        return f, count, float(df), float(special.fdtrc(count, df, f))
+    def pairs(
+        self,
+        factors: str,
+        *,
+        at: At | None = None,
+        adjust: Adjustment = "tukey",
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """The difference of each two means: contrast, estimate, se, df, p, low, high. `a | b`
+        compares the levels of a within each level of b, and adjusts each such set by itself."""
+        _check_choice("adjustment", adjust, Adjustment)
+        return Means(self._design, self._result(), factors, at or {}).pairs(adjust, level)
 
-    def _estimate(self, weights: Floats) -> Estimate:
-        solution = self._result()
-        variance = float(weights @ solution.covariance @ weights)
-        df = solution.satterthwaite.df(weights, variance) if solution.satterthwaite else inf
-        return Estimate(float(weights @ solution.fixed), sqrt(variance), df)
+    def compare(
+        self, *others: "Fit", bootstrap: int = 0, seed: int = 0, progress: Progress = silent
+    ) -> pd.DataFrame:
+        """A row for each model, from the smallest: formula, rows, parameters, loglik, aic, bic, and
+        the likelihood-ratio test against the row above (chi2, df, p) if that model lies within it.
+
+        Models are refitted by ML, on the rows that all of them have. With `bootstrap` samples,
+        p_bootstrap is the test's p without the χ² approximation.
+        """
+        from cotrial.analysis.mixed.comparison import Candidate, compared
+
+        if not others or not all(isinstance(other, Fit) for other in others):
+            raise FitError("compare() takes other fits, as in larger.compare(smaller).")
+        models = [
+            Candidate(each.formula, each._design, each._result(), each.method == "REML")
+            for each in (self, *others)
+        ]
+        return compared(models, bootstrap, seed, progress)
+
+    def bootstrap(
+        self, samples: int = 1000, *, seed: int = 0, progress: Progress = silent
+    ) -> "Bootstrap":
+        """Refits to outcomes that are drawn from this fit, on all cores."""
+        from cotrial.analysis.mixed.bootstrap import bootstrap
+
+        reml = self.method == "REML"
+        return bootstrap(self._design, self._result(), reml, samples, seed, progress)
+
+    def predict(
+        self,
+        table: Table | None = None,
+        *,
+        scale: Scale = "link",
+        random: bool = True,
+        new_levels: bool = False,
+    ) -> "pd.Series[float]":
+        """For the fitted rows, or those of another table or file. A row with a gap gets NaN.
+
+        Without `random`, it is for a typical participant and item. With `new_levels`, so it is
+        for those whom the fit has not seen.
+        """
+        _check_choice("scale", scale, Scale)
+        eta, index = self._eta(table, random, new_levels)
+        values = eta if scale == "link" else predictions.response(self._design, self._result(), eta)
+        return pd.Series(values, index, name="predicted")
+
+    def probabilities(
+        self, table: Table | None = None, *, random: bool = True, new_levels: bool = False
+    ) -> pd.DataFrame:
+        """As `predict`, with a column for each category of an ordinal outcome."""
+        if not self._design.categories:
+            raise FitError("Only an ordinal model has categories. Use predict(scale='response').")
+        eta, index = self._eta(table, random, new_levels)
+        below = predictions.cumulative(self._design, self._result(), eta)
+        return pd.DataFrame(np.diff(below), index, self._design.categories)
+
+    def residuals(self, kind: Residual = "response") -> "pd.Series[float]":
+        """Each fitted row's outcome less its expected value. `pearson` divides that by its sd, and
+        `quantile` makes it standard normal if the model is true, whatever the family."""
+        _check_choice("kind of residual", kind, Residual)
+        values = predictions.residuals(self._design, self._result(), kind)
+        return pd.Series(values, self._design.table.index[self._design.rows], name="residual")
+
+    def figure(
+        self, path: Path | str | None = None, *, means: str | None = None, at: At | None = None
+    ) -> "Figure":
+        """The means, the residuals and the random effects. It is saved if there is a `path`."""
+        from cotrial.analysis.mixed.figure import draw
+
+        return draw(self._design, self._result(), means, at or {}, Path(path) if path else None)
+
+    def predictors(self, table: Table, random: bool = True) -> pd.DataFrame:
+        """The columns of a table or file that `predict` needs."""
+        wanted = self._design.formula.predictors(random)
+        if isinstance(table, pd.DataFrame):
+            complete_rows(table, wanted.columns())
+            return table[wanted.columns()]
+        return read_columns(Path(table), wanted)
+
+    def _eta(
+        self, table: Table | None, random: bool, new_levels: bool
+    ) -> tuple[Floats, "pd.Index[Any]"]:
+        design, solution = self._design, self._result()
+        if table is None:
+            return predictions.fitted_eta(design, solution, random), design.table.index[design.rows]
+        table = self.predictors(table, random)
+        rows, eta = complete_rows(table, list(table.columns)), np.full(len(table), np.nan)
+        if rows.any():
+            eta[rows] = predictions.new_eta(design, solution, table, rows, random, new_levels)
+        return eta, table.index
 
     def _result(self) -> Solution:
         if isinstance(self._solution, Failure):
-            raise FitError(
-                "The model did not converge, so it has no results. Simplify its random effects. "
-                + " ".join(self._solution.notes)
-            )
+            raise FitError(self._solution.message)
         return self._solution
+
+
+def _check_choice(name: str, value: str, choices: object) -> None:
+    if value not in get_args(choices):
+        raise FitError(f"There is no {name} '{value}'. {suggestion(value, get_args(choices))}")

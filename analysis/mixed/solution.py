@@ -1,8 +1,10 @@
 """What an engine finds, in the design's scaled columns."""
 
 from dataclasses import dataclass
+from math import inf, sqrt
 
 from cotrial.analysis.mixed.coding import Floats
+from cotrial.analysis.mixed.estimate import Estimate
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,19 @@ class Solution:
     satterthwaite: Satterthwaite | None = None
     notes: tuple[str, ...] = ()
 
+    def estimate(self, weights: Floats) -> Estimate:
+        """Σ weight × fixed parameter. The gaps need no weights."""
+        count = len(weights)
+        variance = float(weights @ self.covariance[:count, :count] @ weights)
+        df = self.satterthwaite.df(weights, variance) if self.satterthwaite and variance else inf
+        return Estimate(float(weights @ self.fixed[:count]), sqrt(variance), df)
+
 
 @dataclass(frozen=True)
 class Failure:
     notes: tuple[str, ...]
+
+    @property
+    def message(self) -> str:
+        opening = "The model did not converge, so it has no results. Simplify its random effects."
+        return " ".join([opening, *self.notes])

@@ -18,28 +18,36 @@ from cotrial.analysis.mixed.logits import Logits, plain_fit
 from cotrial.analysis.mixed.minimum import Minimum, Search
 from cotrial.analysis.mixed.objective import E, Evaluation, Objective
 from cotrial.analysis.mixed.solution import Failure, Solution, TermSolution
+from cotrial.progress import Progress, silent
 
 # The standard deviation of a group's effects at the start, in residual ones or in logits. The
 # second serves if the likelihood may have two maxima.
 _STARTING_SDS = (0.6, 5)
+_DOUBTFUL_SD = 30  # In log-odds.
 _WORTH_THREADS = 1000  # Rows of the dense block. Below it, more threads only cost time.
 
 
 def solve(
-    design: Design,
-    reml: bool,
-    report: Callable[[float], None] = lambda share: None,
-    effects: Effects | None = None,
+    design: Design, reml: bool, progress: Progress = silent, effects: Effects | None = None
 ) -> Solution | Failure:
-    """`report` is told what share is done. Refits to other outcomes can share their `effects`."""
+    """Refits of one design to other outcomes can share their `effects`."""
+
+    def report(share: float) -> None:
+        progress("Fitting", 1 + int(98 * share), 100)
+
+    progress("Fitting", 0, 100)
     effects = effects or Effects(design.random)
+    solution: Solution | Failure
     try:
         with _threads_for(effects):
             if design.family == "gaussian":
-                return _linear(design, effects, reml, report)
-            return _laplace(design, effects, report)
+                solution = _linear(design, effects, reml, report)
+            else:
+                solution = _laplace(design, effects, report)
     except np.linalg.LinAlgError as error:
-        return Failure((str(error),))
+        solution = Failure((str(error),))
+    progress("Fitting", 100, 100)
+    return solution
 
 
 def _linear(
@@ -60,13 +68,25 @@ def _linear(
     )
 
 
-def _laplace(design: Design, effects: Effects, report: Callable[[float], None]) -> Solution:
+def _laplace(
+    design: Design, effects: Effects, report: Callable[[float], None]
+) -> Solution | Failure:
     """Standard errors come from the full Hessian in (Λ, φ), as glmer's and clmm's do."""
     logits = Logits(design)
     found = _lowest(design, LaplaceObjective(effects, logits), plain_fit(design, logits), report)
     at, spread = found.at, found.spread[effects.factor_size :]
-    fixed = at.point[effects.factor_size :]
-    return Solution(fixed, spread @ spread.T, _terms(effects, at, 1), None, -at.value)
+    terms, notes = _terms(effects, at, 1), []
+    for block, term in zip(design.random, terms, strict=True):
+        # That of Z b. The variances of single effects can be large and cancel.
+        sd = np.sqrt((block.z.T @ block.z * term.covariance).sum() / len(design.y))
+        if sd > _DOUBTFUL_SD:
+            notes.append(
+                f"The effects of {block.group} have a standard deviation of {sd:,.0f} log-odds, so "
+                "they alone decide most outcomes. Laplace's approximation fails there."
+            )
+    if notes:
+        return Failure(tuple(notes))
+    return Solution(at.point[effects.factor_size :], spread @ spread.T, terms, None, -at.value)
 
 
 def _lowest(
@@ -82,15 +102,11 @@ def _lowest(
         except np.linalg.LinAlgError as error:
             errors.append(error)
     lowest = min(minima, key=lambda each: each.at.value, default=None)
-    if (lowest is None or lowest.is_flat) and (terms := confounded(design)):
-        raise np.linalg.LinAlgError(_cannot_tell(terms))
+    if (lowest is None or lowest.is_flat) and (message := confounded(design)):
+        raise np.linalg.LinAlgError(message)
     if lowest is None:
         raise errors[0]
     return lowest
-
-
-def _cannot_tell(terms: list[str]) -> str:
-    return f"The data cannot tell its variances apart: {' and '.join(terms)}."
 
 
 def _terms(effects: Effects, at: Evaluation, sigma: float) -> list[TermSolution]:

@@ -37,7 +37,10 @@ summarized <- function(job, model, table) {
     fit$fitted <- unname(fitted(model))
     fit$residuals <- unname(residuals(model, type = "pearson"))
   }
-  if (job$family == "gaussian") fit$df <- I(found[, "df"])
+  if (job$family == "gaussian") {
+    fit$df <- I(found[, "df"])
+    fit$anova <- unname(as.matrix(anova(model)[3:6]))
+  }
   if (length(job$means)) try(silent = TRUE, {
     means <- suppressMessages(emmeans(model, unlist(job$means), data = table))
     columns <- function(grid) {

@@ -33,7 +33,16 @@ def assert_agrees(model, expected):
 
 @pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize(
-    "name", ["Dyestuff2", "InstEval", "Penicillin", "sleepstudy", "VerbAgg", "cbpp", "reuse"]
+    "name",
+    [
+        "Dyestuff2",
+        pytest.param("InstEval", marks=pytest.mark.slow),
+        "Penicillin",
+        "sleepstudy",
+        "VerbAgg",
+        "cbpp",
+        "reuse",
+    ],
 )
 def test_classic_data_sets(shared, name, engine):
     expected = json.loads((shared / "lme4" / f"{name}.json").read_text())
@@ -166,5 +175,6 @@ def test_df_equal_the_analytic_ones_also_near_the_boundary(seed, person_sd):
 def test_lme4_takes_correlated_logistic_slopes():
     table = random_table(1)
     correlated = workflows.fit(table, "y ~ x + (1 + x | person)", "binomial", engine="lme4")
-    assert correlated.loglik >= workflows.fit(table, "y ~ x + (1 + x || person)", "binomial").loglik
-    assert -1 < correlated.variance_components()["correlations"][1][0] < 1
+    native = workflows.fit(table, "y ~ x + (1 + x | person)", "binomial")
+    assert correlated.loglik == pytest.approx(native.loglik, abs=0.01)
+    pd.testing.assert_frame_equal(correlated.random_effects(), native.random_effects(), atol=0.01)

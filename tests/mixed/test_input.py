@@ -3,16 +3,19 @@
 import csv
 import io
 import sys
+from contextlib import suppress
 
 import numpy as np
 import pytest
 from helpers.designs import random_table
 from helpers.studies import cotrial
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cotrial import workflows
+from cotrial.analysis.mixed.expressions import FUNCTIONS
 from cotrial.analysis.mixed.formula import parse
+from cotrial.analysis.mixed.variables import Variables
 from cotrial.errors import CotrialError, FitError
 
 TABLE = random_table(1)
@@ -77,6 +80,27 @@ def test_a_categorical_column_sets_the_reference_and_the_success():
         ("rt ~ x + (1 | person) + (1 | person:school)", {}, "form the same groups"),
         ("rt ~ x + (1 | item)", {"rt": TABLE["item"] ** 2}, "hardly varies within"),
         ("rt ~ person + (1 | person)", {}, "cannot tell its variances"),
+        ("rt ~ b + (1 + b | person)", {"b": TABLE["person"] < "p2"}, "varies within the group"),
+        ("rt ~ x + (1 + x + z | person)", {"z": 2 * TABLE["x"]}, "cannot tell its variances"),
+        ("y ~ x + (1 | person)", {"y": TABLE["person"] < "p2"}, "alone decide most outcomes"),
+        ("rating ~ x + (1 | person)", {"rating": TABLE["x"] // 1}, "separation"),
+        ("rating ~ 0 + a + (1 | person)", {"rating": TABLE["n"]}, "thresholds are its intercepts"),
+        ("rating ~ x + (1 | person)", {"rating": TABLE["rt"]}, "takes at most 101"),
+        ("rt ~ x + (1 + factor(z) | b)", {"z": TABLE.index % 60}, "the limit is 50"),
+        ("rt/y ~ x + (1 | person)", {}, "rt/y is not a finite number in row"),
+        ("1000 ~ x + (1 | person)", {}, "1000 names no column"),
+        ("poly(rt, 2) ~ x + (1 | person)", {}, "an outcome needs one"),
+        ("rt ~ poly(n, 3) + (1 | person)", {}, "more distinct values than its degree"),
+        ("rt ~ poly(x, 2.5) + (1 | person)", {}, "a degree from 1 to 9"),
+        ("rt ~ scale(x, centre = FALSE) + (1 | person)", {}, "Did you mean 'center'"),
+        ("rt ~ scale(x, center = w) + (1 | person)", {}, "should be TRUE or FALSE or a number"),
+        ("rt ~ C(a, contr.summ) + (1 | person)", {}, "Did you mean 'contr.sum'"),
+        ("rt ~ relevel(a, 'mid') + (1 | person)", {}, "Did you mean 'Mid'"),
+        ("rt ~ I(a == 'lo') + (1 | person)", {}, "no row has the value .lo.. Did you mean 'low'"),
+        ("rt ~ factor(a, levels = c('low', 'high')) + (1 | person)", {}, "has no level in row"),
+        ("rt ~ diag(x) + (1 | person)", {}, "takes one random effect"),
+        ("rt ~ I(x" + " + x" * 200 + ") + (1 | person)", {}, "limit of 100 operations"),
+        ("-" * 50 + "rt ~ x + (1 | person)", {}, "nests deeper"),
         ("rt ~ x", {}, "no random effects"),
         ("rt ~ rt + (1 | person)", {}, "both sides"),
         ("rt ~ x + (1 | person", {}, r"ends where '\)' should be"),
@@ -88,7 +112,7 @@ def test_a_categorical_column_sets_the_reference_and_the_success():
     ],
 )
 def test_what_cannot_be_fitted_is_named(formula, columns, message):
-    family = "binomial" if formula.startswith("y") else "gaussian"
+    family = {"y": "binomial", "rating": "ordinal"}.get(formula.split()[0], "gaussian")
     with pytest.raises(FitError, match=message):
         workflows.fit(TABLE.assign(**columns), formula, family).coefficients()
 
@@ -120,6 +144,43 @@ def test_any_text_parses_or_gets_a_message(pieces):
         assert parse("y ~ (1|g) + " + "".join(pieces)).random
     except FitError as error:
         assert str(error).strip().endswith((".", ")"))  # noqa: PT017
+
+
+ARITHMETIC = st.recursive(
+    st.sampled_from(["x", "w", "2", "0.5"]),
+    lambda inner: (
+        st.builds("{} {} {}".format, inner, st.sampled_from("+-*"), inner)
+        | st.builds(
+            str.format, st.sampled_from(["-{}", "({})", "({})^2", "{}/w", "abs({})"]), inner
+        )
+    ),
+    max_leaves=6,
+)
+
+
+@given(ARITHMETIC)
+def test_arithmetic_equals_pythons(text):
+    outcome = parse(f"x + {text} ~ (1 | g)").response
+    found = Variables().values(outcome, TABLE, np.ones(len(TABLE), dtype=bool))
+    expected = eval(f"x + {text}".replace("^", "**"), dict(TABLE))
+    assert found == pytest.approx(expected.to_numpy())
+
+
+@settings(max_examples=200)
+@given(
+    st.sampled_from(list(FUNCTIONS)),
+    st.sampled_from(["x", "a", "n", "flag", "x > 0", "a == b", "poly(x, 2)", "x/0", "a + 'b'"]),
+    st.lists(st.sampled_from(["2", "-1", "0", "F", "'low'", "sum", "c(2, 10)", "1:3"]), max_size=2),
+)
+def test_any_call_is_fitted_or_gets_a_message(function, operand, options):
+    call = f"{function}({', '.join([operand, *options])})"
+    for formula in (
+        f"rt ~ {call} + (1 | person)",
+        f"{call} ~ w + (1 | person)",
+        f"w ~ (1 | {call})",
+    ):
+        with suppress(FitError):
+            assert np.isfinite(workflows.fit(TABLE[:150], formula).coefficients()["se"]).all()
 
 
 @pytest.mark.parametrize(
@@ -154,6 +215,7 @@ def test_an_ambiguous_table_is_never_guessed_at(tmp_path, text, message):
         workflows.fit(tmp_path / "table.csv", FORMULA)
 
 
+@pytest.mark.slow
 def test_the_command_prints_a_summary_or_csv(tmp_path):
     TABLE.rename(columns={"x": "word length"}).to_csv(path := tmp_path / "table.csv")
     formula = "y ~ a + `word length` + (1 | person)"

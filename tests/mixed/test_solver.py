@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers.designs import LOGISTIC, random_table
+from helpers.designs import LOGISTIC, latin_square, random_table
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.linalg import block_diag
@@ -96,27 +96,66 @@ def test_the_linear_objective_follows_its_definition(random, reml):
     assert_gradient_is_exact(objective, point)
 
 
+@pytest.mark.parametrize(("outcome", "family"), [("y", "binomial"), ("rt // 100", "ordinal")])
 @pytest.mark.parametrize("random", RANDOM_PARTS)
-def test_the_logistic_objective_follows_its_definition(random):
-    design = build_design(parse(f"y ~ x + a + {random}"), random_table(2)[:200], "binomial")
-    effects = Effects(design.random)
+def test_laplaces_objective_follows_its_definition(random, outcome, family):
+    table = random_table(2)[:200].eval(f"y = {outcome}")
+    design = build_design(parse(f"y ~ x + a + {random}"), table, family)
+    effects, count = Effects(design.random), design.q.shape[1]
     point = np.random.default_rng(0).normal(0, 0.7, effects.factor_size + len(design.names))
+    gaps = point[effects.factor_size + count :]
+    gaps[:] = 0.5 + np.abs(gaps)
     objective = LaplaceObjective(effects, Logits(design))
-    z, fixed = dense_z_lambda(effects, point), design.q @ point[effects.factor_size :]
+
+    z, fixed = dense_z_lambda(effects, point), design.q @ point[effects.factor_size :][:count]
+    thresholds = np.cumsum([0, *gaps])
+    cuts, category = np.r_[-np.inf, thresholds - thresholds.mean(), np.inf], design.y.astype(int)
+
+    def losses(eta):
+        return -np.log(expit(cuts[category + 1] - eta) - expit(cuts[category] - eta))
 
     def penalized(u):
         eta = fixed + z @ u
-        loss = np.logaddexp(0, eta).sum() - design.y @ eta + u @ u / 2
-        return loss, z.T @ (expit(eta) - design.y) + u
+        slopes = (losses(eta + 1e-5) - losses(eta - 1e-5)) / 2e-5
+        return losses(eta).sum() + u @ u / 2, z.T @ slopes + u
 
-    mode = minimize(penalized, np.zeros(z.shape[1]), jac=True, tol=1e-10)
-    mu = expit(fixed + z @ mode.x)
-    hessian = np.eye(z.shape[1]) + z.T * (mu * (1 - mu)) @ z
-    expected = mode.fun + np.linalg.slogdet(hessian)[1] / 2
-    assert objective(point).value == pytest.approx(expected, abs=1e-5)
+    mode = minimize(penalized, np.zeros(z.shape[1]), jac=True, tol=1e-7)
+    eta = fixed + z @ mode.x
+    weights = (losses(eta + 1e-3) + losses(eta - 1e-3) - 2 * losses(eta)) / 1e-6
+    expected = mode.fun + np.linalg.slogdet(np.eye(z.shape[1]) + z.T * weights @ z)[1] / 2
+    assert objective(point).value == pytest.approx(expected, abs=1e-4)
     assert_gradient_is_exact(objective, point)
 
 
+@settings(max_examples=30)
+@given(st.integers(0, 999), st.sampled_from(RANDOM_PARTS), st.booleans())
+def test_the_exact_hessian_equals_differences_of_the_gradient(seed, random, reml):
+    design = build_design(parse(f"rt ~ x + a + {random}"), random_table(seed % 5), "gaussian")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(cholesky, "_WELL_FILLED", 0)  # No stages.
+        objective = LinearObjective(Effects(design.random), design.q, design.y, reml)
+    point, *steps = np.random.default_rng(seed).normal(size=(4, objective.effects.factor_size))
+    changes = [
+        objective(point + 1e-5 * h).gradient - objective(point - 1e-5 * h).gradient for h in steps
+    ]
+    expected = np.array(changes) @ np.transpose(steps) / 2e-5
+    found = objective.hessian(objective(point), np.transpose(steps))
+    assert found == pytest.approx(expected, abs=1e-5 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_order_and_units_of_slopes_do_not_change_a_singular_fit(seed):
+    table = latin_square(16, 12, seed, slope_sd=0.1).eval("far = 1000 * a + 5000")
+    slopes = ["1 + a * b", "1 + b * far"]
+    one, other = (
+        workflows.fit(table, f"y ~ a * b + ({each} | subject) + ({each} | item)") for each in slopes
+    )
+    assert one.singular
+    assert one.loglik == pytest.approx(other.loglik, abs=1e-6)
+    pd.testing.assert_frame_equal(one.coefficients(), other.coefficients(), rtol=2e-3)
+
+
+@pytest.mark.slow
 def test_too_many_densely_crossed_levels_name_lme4():
     rng = np.random.default_rng(0)
     table = pd.DataFrame({name: rng.integers(3000, size=400_000) for name in "ghk"})

@@ -1,0 +1,37 @@
+"""A value with its standard error, and the test and interval that follow."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from cotrial.errors import FitError
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """With infinite degrees of freedom, as in a logistic model, the test is Wald's z."""
+
+    value: float
+    se: float
+    df: float
+
+    @property
+    def p(self) -> float:
+        return float(2 * special.stdtr(self.df, -abs(self.value) / self.se)) if self.se else np.nan
+
+    def interval(self, level: float = 0.95) -> tuple[float, float]:
+        half = self.se * float(special.stdtrit(self.df, (1 + checked_level(level)) / 2))
+        return self.value - half, self.value + half
+
+    def columns(self, level: float = 0.95, prefix: str = "") -> dict[str, float]:
+        """As a row of a table."""
+        low, high = self.interval(level)
+        test = {"estimate": self.value, "se": self.se, "df": self.df, "p": self.p}
+        return {prefix + name: cell for name, cell in (test | {"low": low, "high": high}).items()}
+
+
+def checked_level(level: float) -> float:
+    if not 0 < level < 1:
+        raise FitError(f"An interval's level is between 0 and 1, such as 0.95, and not {level}.")
+    return level
