@@ -53,7 +53,7 @@ def files_in(folder: Path) -> list[Path]:
     """Those that an export writes, relative to its folder. A user's own are left alone."""
     sources = ("people", "simulated", "models", "yokedPeople", "yokedSimulated", "participants")
     tables = {_table(source) for source in sources}
-    found = [path.relative_to(folder) for pattern in _FILES for path in folder.glob(pattern)]
+    found = [path.relative_to(folder) for each in _FILES for path in sorted(folder.glob(each))]
     return [path for path in found if path.suffix != ".csv" or path in tables]
 
 

@@ -88,7 +88,7 @@ def served(folder, count, rng):
             Visitor(app, ids(number)).start().finish()
             stand_in().add(ids(number))
     workflows.backup(folder / "s", folder / "copy.sqlite")
-    workflows.init(folder / "new")
+    shutil.copytree(folder / "s", folder / "new", ignore=shutil.ignore_patterns("data"))
 
 
 def stored_runs(folder, count, rng):

@@ -21,18 +21,12 @@ app = typer.Typer(
 )
 for command in (
     *(results.demo, design.init, design.check, design.schedule, hosting.serve, people.simulate),
-    *(
-        models.run,
-        models.probe,
-        results.export,
-        results.report,
-        results.power,
-        results.preregister,
-        fitting.fit,
-    ),
-    *(hosting.backup, hosting.restore, hosting.attach, hosting.erase),
+    *(models.run, models.probe, results.export, results.report, results.power, results.preregister),
 ):
     app.command()(command)
+app.command(cls=fitting.FitCommand)(fitting.fit)
+for upkeep in (hosting.backup, hosting.restore, hosting.attach, hosting.erase):
+    app.command()(upkeep)
 app.command("import")(people.import_)
 app.add_typer(prolific.app, name="prolific")
 app.add_typer(dialogue.app, name="dialogue")

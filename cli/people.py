@@ -44,7 +44,7 @@ def import_(
     ] = None,
     keep: Annotated[
         list[str] | None,
-        typer.Option(metavar="ITEM", help="A trial, though it does not look like one. Repeatable."),
+        typer.Option(metavar="ITEM", help="A trial or an id, against its looks. Repeatable."),
     ] = None,
     gaps: Annotated[
         Gaps | None, typer.Option(help="Skipped trial numbers were trials, or are to be ignored.")

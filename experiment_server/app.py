@@ -52,8 +52,8 @@ def create_app(host: Host, proxy: str = "127.0.0.1") -> Flask:
     def health() -> dict[str, object]:
         """Anyone can ask, so a write is tried only so often."""
         nonlocal written_at
-        host.database.require_space()
         participants.by_pseudonym(host.database, "")
+        host.database.require_space()
         if time.monotonic() - written_at > _PROBE_SECONDS:
             generated.probe(host.database)
             written_at = time.monotonic()

@@ -64,8 +64,9 @@ def backend(request, monkeypatch):
 @pytest.fixture(scope="session")
 def rscript():
     found = shutil.which("Rscript")
-    if not found or subprocess.run([found, "-e", "library(lmerTest)"], check=False).returncode:
-        pytest.skip("there is no R with lmerTest")
+    packages = 'for (name in c("lmerTest", "ordinal", "emmeans", "jsonlite")) find.package(name)'
+    if not found or subprocess.run([found, "-e", packages], check=False).returncode:
+        missing("there is no R with lmerTest, ordinal, emmeans and jsonlite")
     return found
 
 
@@ -131,3 +132,9 @@ def page(browser):
     yield page
     context.close()
     assert problems == []
+
+
+@pytest.fixture(scope="session")
+def require():
+    """`missing`, for the fixtures of other files."""
+    return missing

@@ -18,7 +18,7 @@ from helpers.dialogues import Toy
 from helpers.postgres import free_port
 from helpers.prolific import TOKEN, StandIn
 from helpers.studies import configure, read_csv, serving, write_csv
-from helpers.visitors import Visitor, application, ids, secret_of
+from helpers.visitors import Visitor, application, download, ids, secret_of
 from typer.testing import CliRunner
 
 from cotrial import workflows
@@ -94,6 +94,7 @@ def prepare(page, running, shared, monkeypatch):
     if page in ("people.md", "deployment.md", "prolific.md"):
         with application(study) as site:
             Visitor(site, ids(1)).start().finish()
+            download(site, study, Path("cotrial-download-2027-01-04-093000.sqlite"))
     if page == "prolific.md":
         prolific = running.enter_context(StandIn(shared).running())
         prolific.add(link := ids(1))

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from cotrial.analysis.importing.identities import other_spellings
 from cotrial.errors import CotrialError, suggestion
 from cotrial.provenance import read_record, write_record
 from cotrial.responses import FORMAT_VERSION
@@ -42,7 +43,9 @@ def erase(folder: Path | str, participant: str, task: str | Sequence[str] = ()) 
             f"server's data. Erase '{name}' on the dashboard, then download the data again."
         )
     if trials is None and not was_in_folder:
-        raise CotrialError(f"{study.folder} has no data under '{name}'.")
+        alike = sorted(each for each in other_spellings(name) if study.person_folder(each).exists())
+        advice = f" Did you mean '{alike[0]}'?" if alike else ""
+        raise CotrialError(f"{study.folder} has no data under '{name}'.{advice}")
     return trials or 0
 
 

@@ -47,7 +47,6 @@ def serve(
     if not 1 <= workers <= serving.MAX_WORKERS:
         raise CotrialError(f"--workers is from 1 to {serving.MAX_WORKERS}.")
     study = Study(folder)
-    # This process closes the database last, which leaves all of SQLite's log in the file itself.
     with hosted(study) as own:
         create_app(own)  # A mistake in the study shows here, and not in a worker's traceback.
         secret = Secret(study.data)
@@ -59,6 +58,7 @@ def serve(
                 on_access(Access(f"{url}dashboard", secret.value, secret.source, placeholders))
             with suppress(KeyboardInterrupt):
                 wait()
+        own.database.checkpoint()  # However its workers ended, the file alone now has everyone.
 
 
 def backup(folder: Path | str, out: Path | str) -> int:

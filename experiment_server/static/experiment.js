@@ -96,7 +96,7 @@ async function run() {
   tabs.postMessage("opened");
   const reply = await fetch(`api/session?${new URLSearchParams({ participant })}`);
   if (reply.status === 410) return stop("erased");
-  if (!reply.ok) throw new Error(`The session was refused with status ${reply.status}.`);
+  if (!reply.ok) return stop("failed");
   const session = await reply.json();
   if (stopped) return;
   outbox.restore(session.trials.map((trial) => trial.sequence));

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import aiohttp
 
-from helpers.visitors import check_answers, hidden_fields
+from helpers.visitors import check_answers, form_action, hidden_fields
 
 
 @dataclass
@@ -61,11 +61,12 @@ async def enrolled(url):
     async def page(path="", data=None):
         async with client.request("POST" if data else "GET", url + path, data=data) as reply:
             reply.raise_for_status()
-            return await (reply.json() if "api" in path else reply.text())
+            return await (reply.json() if path.startswith("api") else reply.text())
 
-    check = await page("consent", hidden_fields(await page()) | {"choice": "agree"})
-    await page("check", hidden_fields(check) | check_answers(check))
-    session = await page("api/session")
+    consent = await page()
+    check = await page(form_action(consent), hidden_fields(consent) | {"choice": "agree"})
+    await page(form_action(check), hidden_fields(check) | check_answers(check))
+    session = await page(form_action(check).replace("check", "api/session"))
     return Person(client, session["participant"], session["total"])
 
 

@@ -11,11 +11,12 @@ TYPED = ["beach", " Snow. ", "café", "=1+1", "NA", '"a,b"', "<b>x</b>"]
 class Participant:
     """Answers whatever is on the screen, and keeps a record of it."""
 
-    def __init__(self, page, url, on_page=lambda: None):
+    def __init__(self, page, url=None, on_page=lambda: None):
         self.page, self.rng, self.log, self.screens = page, random.Random(0), [], []
         self.on_page = on_page
-        page.goto(url)
-        with page.expect_response("**/api/session") as session:
+        if url:  # Otherwise the consent form is showing.
+            page.goto(url)
+        with page.expect_response("**/api/session?*") as session:
             self.press("I agree to take part")
             if (
                 page.wait_for_selector("fieldset, #stage", state="attached").get_attribute("id")

@@ -44,7 +44,8 @@ class StandIn:
         self.violations, self.calls = [], []
         self.links = "exact"  # Or "none", "one too many", or another address.
         self.faults = {}  # For a route's name, what goes wrong the next times that it is called.
-        self.currency, self.bonus_lag = "USD", False
+        self.currency, self.bonus_lag = "USD", False  # The currency is the workspace's.
+        self.screened = {}  # For a filter's id, its column of the demographics and everyone's cell.
 
     def add(self, ids, status="AWAITING REVIEW"):
         self.submissions[ids["SESSION_ID"]] = {
@@ -112,9 +113,10 @@ class StandIn:
     def _routes(self):
         return {
             ("get", "/.well-known/study/jwks.json"): self.keys,
-            ("get", "/api/v1/users/me/"): self.me,
             ("post", "/api/v1/studies/"): self.create,
             ("get", "/api/v1/studies/{id}/"): self.show,
+            ("delete", "/api/v1/studies/{id}/"): self.delete,
+            ("get", "/api/v1/studies/{id}/cost/"): self.costs,
             ("post", "/api/v1/studies/{id}/transition/"): self.transition,
             ("post", "/api/v1/studies/{id}/demographic-export/"): self.export,
             ("post", "/api/v1/study-cost-calculator/"): self.cost,
@@ -129,8 +131,17 @@ class StandIn:
         key = jwt.algorithms.RSAAlgorithm.to_jwk(signing_key("prolific").public_key(), as_dict=True)
         return {"keys": [key | {"kid": "k1", "alg": "RS256", "use": "sig"}]}
 
-    def me(self, request):
-        return {"id": "u", "email": "lab@example.org", "currency_code": self.currency}
+    def costs(self, request, key):
+        none = {"amount": 0, "currency": self.currency}
+        return {
+            name: dict.fromkeys(("rewards", "fees", "tax"), none) for name in ("rewards", "bonuses")
+        }
+
+    def delete(self, request, key):
+        if self.study["status"] != "UNPUBLISHED":
+            abort(400)
+        self.study = None
+        return Response(status=200)
 
     def create(self, request):
         self.study = request.json | {"id": STUDY, "status": "UNPUBLISHED"}
@@ -149,7 +160,11 @@ class StandIn:
         }
 
     def export(self, request, key):
-        return Response("\n".join([self.header, *self.demographics]), mimetype="text/csv")
+        """It has a screener's column only if it is sent that filter."""
+        asked = [self.screened[each["filter_id"]] for each in request.json["filters"]]
+        rows = [",".join([*(cell for _, cell in asked), row]) for row in self.demographics]
+        header = ",".join([*(name for name, _ in asked), self.header])
+        return Response("\n".join([header, *rows]), mimetype="text/csv")
 
     def page(self, request):
         number, rows = request.args.get("page", 1, type=int), list(self.submissions.values())

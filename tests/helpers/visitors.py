@@ -1,9 +1,10 @@
 """A participant without a browser: over HTTP, or straight into the app."""
 
+import copy
 import html
 import re
 from contextlib import contextmanager
-from urllib.parse import urljoin
+from urllib.parse import urlencode, urljoin, urlsplit
 
 import requests
 
@@ -48,20 +49,51 @@ def check_answers(page, right=True):
     return {name: value for name, value, text in choices if text.endswith(RIGHT) == right}
 
 
+def form_action(page):
+    return html.unescape(re.search(r'<form method="post" action="[./]*([^"]*)"', page)[1])
+
+
+def dashboard(site, folder):
+    return Visitor(site).submit("dashboard", secret=secret_of(folder).value)
+
+
+def download(site, folder, path):
+    reply = dashboard(site, folder).get("dashboard/data")
+    path.write_bytes(reply.content if isinstance(site, str) else reply.data)
+    return path
+
+
 class Visitor:
+    """One tab of a browser."""
+
     def __init__(self, site, query=None, headers=None):
         self.remote = isinstance(site, str)
         self.client, self.root = (
             (requests.Session(), site) if self.remote else (site.test_client(), "/")
         )
         self.headers = {"Connection": "close", **(headers or {})}
-        self.reply = self.get("", query)
+        self.here = ""  # The address of the page that is showing.
+        self.open(query)
 
-    def get(self, path="", query=None):
-        options = {"params" if self.remote else "query_string": query}
-        return self._followed(
-            path, self.client.get(self.root + path, headers=self.headers, **options)
-        )
+    def open(self, query=None):
+        """A link, in this tab."""
+        self.here = "?" + urlencode(query or {})
+        self.reply = self.get(self.here)
+        return self
+
+    def new_tab(self, query=None):
+        return copy.copy(self).open(query)
+
+    def own(self, path):
+        """The address that this page's links and forms give to a path."""
+        found = re.search(rf'(?:href|action)="[./]*({path}\?[^"]*)"', self.reply.text)
+        if found:
+            return html.unescape(found[1])
+        named = "participant=" in self.here and not path.startswith("dashboard")
+        return f"{path}?{urlsplit(self.here).query}" if named else path
+
+    def get(self, path=""):
+        return self._followed(path, self.client.get(self.root + path, headers=self.headers))
 
     def post(self, path, **options):
         return self._followed(
@@ -70,9 +102,12 @@ class Visitor:
 
     def _followed(self, path, reply):
         """Flask's test client cannot follow a relative redirect."""
+        if self.remote and reply.history:
+            self.here = reply.url.removeprefix(self.root)
         if reply.status_code != 303:
             return reply
-        return self.get(urljoin(f"/{path}", reply.headers["Location"]).lstrip("/"))
+        self.here = urljoin(f"/{path}", reply.headers["Location"]).lstrip("/")
+        return self.get(self.here)
 
     @property
     def title(self):
@@ -85,11 +120,15 @@ class Visitor:
         )
 
     def reload(self):
-        self.reply = self.get()
+        self.reply = self.get(self.here)
+        return self
+
+    def follow(self, path):
+        self.reply = self.get(self.own(path))
         return self
 
     def submit(self, path, **fields):
-        self.reply = self.post(path, data=hidden_fields(self.reply.text) | fields)
+        self.reply = self.post(self.own(path), data=hidden_fields(self.reply.text) | fields)
         return self
 
     def agree(self):
@@ -103,7 +142,7 @@ class Visitor:
         return (self if self.title == "task" else self.check()).load()
 
     def load(self):
-        reply = self.get("api/session")
+        reply = self.get(self.own("api/session"))
         self.session = reply.json() if self.remote else reply.json
         self.name = self.session["participant"]
         return self
@@ -122,6 +161,14 @@ class Visitor:
         self.answer()
         self.submit("questions", **{f"question-{key}": text for key, text in replies.items()})
         return self.submit("complete")
+
+    @property
+    def withdrawal_code(self):
+        form = html.unescape(self.get(self.own("consent-copy")).text)
+        return re.search(r"this code: ([\w-]+)", form)[1]
+
+    def withdraw(self):
+        return self.follow("withdraw").submit("withdraw")
 
     @property
     def code(self):

@@ -16,6 +16,8 @@ from playwright.sync_api import expect
 
 from cotrial import workflows
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -154,7 +156,8 @@ def test_every_page_passes_axe_core(study, page):
         person.press("Continue")
         person.answer()
         person.finish()
-        for path in ("withdraw", "withdraw?own", "nowhere", "?PROLIFIC_PID=x", "dashboard"):
+        own = f"withdraw?participant={person.name}"
+        for path in ("", "withdraw", own, "?participant=x", "nowhere", "?STUDY_ID=x", "dashboard"):
             page.goto(url + path)
             audit()
         page.get_by_label("Secret").fill(secret_of(study).value)
@@ -162,6 +165,9 @@ def test_every_page_passes_axe_core(study, page):
         page.get_by_label("A pseudonym").fill(person.name)
         person.press("Find")
         person.press("Erase their data")
+        expect(page.get_by_role("heading")).to_have_text(f"{person.name} is erased")
+        audit()
+        page.get_by_role("link", name="Back to the dashboard").press("Enter")
         expect(page.locator(".tiles")).to_contain_text("Erased1")
     assert len(checked) > 12
 
@@ -200,7 +206,7 @@ def test_behind_nginx_with_tls_under_a_prefix(study, page, nginx, tmp_path):
                 person = Participant(page, f"{public}?{urlencode(ids(1))}")
                 person.answer()
                 person.finish()
-                assert page.url == public
+                assert page.url == f"{public}?participant={person.name}&via=prolific"
                 page.goto(f"{public}dashboard#{secret_of(study).value}")
                 expect(page.locator(".tiles")).to_contain_text("low accuracy1")
                 expect(page.get_by_text(f"{public}?PROLIFIC_PID=")).to_be_visible()

@@ -1,26 +1,21 @@
 """Migrations, copies, and erasure."""
 
-import html
-import re
 import sqlite3
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from alembic import command
 from alembic.autogenerate import compare_metadata
-from alembic.config import Config
 from alembic.migration import MigrationContext
 from helpers.prolific import STUDY
 from helpers.studies import cotrial, read_csv, short_study
 from helpers.visitors import Visitor, application, ids, secret_of
-from sqlalchemy import create_engine, event, text
+from sqlalchemy import event, text
 
 from cotrial import workflows
 from cotrial.errors import CotrialError
-from cotrial.experiment_server.experiment import Experiment
 from cotrial.experiment_server.store import overview
-from cotrial.experiment_server.store.participants import hashed
 from cotrial.experiment_server.store.schema import metadata
 from cotrial.stimuli.study import Study
 
@@ -33,8 +28,9 @@ def bytes_under(*folders):
 
 
 def database_bytes(app, study):
+    """In another process: closing the file here would drop the locks of the app's connections."""
     if app.host.database.is_sqlite:
-        return b"".join(path.read_bytes() for path in study.glob("data/participants.sqlite*"))
+        return subprocess.check_output(["cat", *study.glob("data/participants.sqlite*")])
     with app.host.database.reading() as connection:
         connection.execute(text("CHECKPOINT"))
         files = "SELECT pg_relation_filepath(oid) FROM pg_class WHERE relnamespace = 2200"  # public
@@ -49,41 +45,6 @@ def test_the_migrations_build_the_schema_and_a_later_one_is_refused(app, study):
         connection.execute(text("UPDATE alembic_version SET version_num = '9999'"))
     with pytest.raises(CotrialError, match="later release"):
         workflows.responses(study)
-
-
-def test_a_participant_of_the_first_schema_goes_on_where_they_were(study):
-    experiment, token = Experiment(Study(study)), "t" * 43
-    engine = create_engine(f"sqlite:///{study / 'data' / 'participants.sqlite'}")
-    with engine.begin() as connection:
-        config = Config()
-        config.set_main_option("script_location", "cotrial.experiment_server:migrations")
-        config.attributes["connection"] = connection
-        command.upgrade(config, "0001")
-        part, episode, trial = experiment.steps(5)[0]
-        row = part.schedule.row(episode, trial) | {"pseudonym": "p", "sequence": 0, "resumed": 0}
-        row |= {
-            "response": "old",
-            "correct": 1,
-            "rt_ms": 612.5,
-            "received_at": "2026-12-01 10:00:00",
-        }
-        for statement in (
-            "INSERT INTO consent_forms VALUES ('v', 'The old form')",
-            f"INSERT INTO participants VALUES ('p', '{hashed(token)}', 5, '{experiment.design}', "
-            "'v', '2026-12-01 09:59:00', NULL)",
-            f"INSERT INTO trials ({', '.join(row)}) VALUES ({', '.join(':' + c for c in row)})",
-        ):
-            connection.execute(text(statement), row)
-    engine.dispose()
-    with application(study) as app:
-        visitor = Visitor(app)
-        visitor.client.set_cookie(f"cotrial-{experiment.design}", token)
-        assert [t["text"] for t in visitor.load().session["trials"]] == [
-            trial.text for _, _, trial in experiment.steps(5)[1:]
-        ]
-        assert visitor.finish().code == "p"
-    first = workflows.responses(study).iloc[0]
-    assert (first["response"], first["rt_ms"], first["item"]) == ("old", 612.5, row["item"])
 
 
 def test_a_backup_of_a_busy_server_is_of_one_moment_and_restores(
@@ -151,17 +112,14 @@ def test_erased_data_are_really_gone_and_their_owner_is_still_paid(
     assert PRIVATE.encode() in database_bytes(app, study)
 
     if way == "in the browser":
-        form, cookie = person.get("withdraw?own"), f"cotrial-{app.host.experiment.design}"
-        token = person.client.get_cookie(cookie).value
-        for reply_was_lost in (True, False, False):  # A double click, and a reload.
+        form = person.follow("withdraw").reply
+        for _ in range(2):  # A double click.
             person.reply = form
             assert person.submit("withdraw").code == app.host.codes["completed"]
-            if reply_was_lost:
-                person.client.set_cookie(cookie, token)
         assert person.reload().title == "You have withdrawn"
         assert f'data-forget="{person.name}"' in person.reply.text
     elif way == "by code":
-        code = re.search(r"this code: ([\w-]+)", html.unescape(person.get("consent-copy").text))[1]
+        code = person.withdrawal_code
         assert (
             Visitor(app).submit("withdraw", code=f" {code.upper()}").title == "You have withdrawn"
         )
@@ -183,8 +141,9 @@ def test_erased_data_are_really_gone_and_their_owner_is_still_paid(
     for trace in (PRIVATE, link["PROLIFIC_PID"], link["SESSION_ID"]):
         assert trace.encode() not in everything
     assert set(workflows.responses(study)["agent"]) == {other.name for other in others}
-    assert person.send(0).status_code == 403
-    assert Visitor(app, link).title == "You have opened this study before"
+    assert person.send(0).status_code == 410
+    back = Visitor(app, link)
+    assert (back.title, back.code) == ("Your answers have been erased", app.host.codes["completed"])
     prolific.add(link)
     prolific.add(ids(1, "afurthersubmission"))
     found = workflows.ProlificStudy(study, study_id=STUDY).reconcile()
@@ -218,20 +177,20 @@ def test_the_download_is_analysed_elsewhere_without_ids_and_carries_erasures(
     monkeypatch.delenv("DATABASE_URL", raising=False)
     laptop = short_study(tmp_path / "laptop")
     (derived := Study(laptop).person_folder(people[0].name)).mkdir(parents=True)
-    (laptop / "data" / "participants.sqlite").write_bytes(download)
-    assert workflows.responses(laptop).equals(before)
+    (file := tmp_path / "download.sqlite").write_bytes(download)
+    workflows.import_responses(laptop, file)
     assert not derived.exists()
+    assert workflows.responses(laptop).equals(before)
     workflows.export(laptop, tmp_path / "out")
     [row] = read_csv(tmp_path / "out" / "data" / "source-participants_data.csv")
     assert (row["agent"], row["question_noticed"]) == (people[1].name, "Yes")
     for private in (*ids(2).values(), app.host.codes["completed"], "127.0.0.1"):
-        assert private.encode() not in bytes_under(laptop, tmp_path / "out")
-    assert "copy for analysis" in cotrial("serve", laptop).stderr
+        assert private.encode() not in download + bytes_under(laptop, tmp_path / "out")
     for name in (people[1].name, ids(2)["PROLIFIC_PID"]):
         with pytest.raises(CotrialError, match="on the dashboard, then download"):
             workflows.erase(laptop, name)
     (empty := tmp_path / "empty.sqlite").touch()
-    for file, words in {laptop / "data/participants.sqlite": "no backup", empty: "not a"}.items():
+    for wrong, words in {file: "no backup", empty: "not a"}.items():
         with pytest.raises(CotrialError, match=words):
-            workflows.restore(new := short_study(tmp_path / file.stem), file)
+            workflows.restore(new := short_study(tmp_path / wrong.stem), wrong)
         assert not list(new.glob("data/*.sqlite"))

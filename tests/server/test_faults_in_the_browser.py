@@ -12,6 +12,8 @@ from playwright.sync_api import expect
 
 from cotrial import workflows
 
+pytestmark = pytest.mark.slow
+
 HIDE = """state => {
   Object.defineProperty(document, "visibilityState", { value: state, configurable: true });
   document.dispatchEvent(new Event("visibilitychange"));
@@ -48,7 +50,7 @@ def test_01_no_code_reaches_the_browser_while_saves_are_delayed(words, page):
         start = time.monotonic()
         person.answer()
         while time.monotonic() < start + 10:
-            bodies += [page.content(), page.request.get(url).text()]
+            bodies += [page.content(), page.request.get(page.url).text()]
             page.wait_for_timeout(500)
         expect(page.get_by_role("status")).to_contain_text("Saving your answers")
         page.unroute_all(behavior="ignoreErrors")
@@ -93,6 +95,7 @@ def test_04_two_minutes_offline_and_a_closed_tab_lose_nothing(words, page):
         page.close()
         person.page.context.set_offline(False)
         person.page.goto(url)
+        person.page.get_by_role("link", name="Carry on with the session").click()
         person.answer()
         person.finish()
     assert stored(words) == person.log
@@ -145,14 +148,13 @@ def test_05_a_cloze_ending_is_neither_skipped_nor_shown_twice(sentences, page):
     with serving(sentences) as url:
         person = Participant(page, url)
         frame = person.stimulus()
-        for expected in (".ending", "[data-stimulus]"):
-            page.reload()
-            person.press("Start")
-            shown = page.locator(".frame").first
-            expect(page.locator(expected)).to_be_visible()
-            assert shown.text_content().startswith(frame.partition("___")[0]) == (
-                expected == ".ending"
-            )
+        page.reload()
+        person.press("Start")
+        expect(page.locator(".ending")).to_contain_text(frame.partition("___")[0].strip())
+        page.reload()
+        person.press("Start")
+        expect(page.locator(".frame")).to_be_visible()
+        assert page.locator("[data-stimulus]").count() == 1
 
 
 @pytest.mark.parametrize("other", ["tab", "browser"])

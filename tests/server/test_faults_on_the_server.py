@@ -86,9 +86,8 @@ def test_07_a_clean_browser_resumes_with_the_same_submission_and_otherwise_gets_
         "You have opened this study before",
     )
     assert "lab@example.org" in stranger.reply.text
-    assert (
-        stranger.get("api/session").status_code == stranger.get("consent-copy").status_code == 403
-    )
+    for path in ("api/session", "consent-copy"):
+        assert stranger.get(f"{path}?participant={first.name}").status_code == 403
 
     # Two consent pages were open before either was agreed to.
     one, other = Visitor(app, ids(2)), Visitor(app, ids(2, session="second"))

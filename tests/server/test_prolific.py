@@ -1,16 +1,21 @@
 """`cotrial prolific` and signed links, against the stand-in."""
 
+import re
 import time
 
 import pytest
 from helpers.postgres import free_port
 from helpers.prolific import STUDY, TOKEN, signed
 from helpers.studies import configure, cotrial, read_csv, serving, short_study
-from helpers.visitors import Visitor, application, ids, secret_of, serve_once
+from helpers.visitors import Visitor, application, dashboard, download, ids, secret_of, serve_once
+from typer.testing import CliRunner
 
 from cotrial import workflows
+from cotrial.cli.app import app as cli
 from cotrial.errors import CotrialError
 from cotrial.experiment_server.store import overview
+from cotrial.stimuli.study import Study
+from cotrial.workflows.people import all_people
 
 
 def yes(question):
@@ -76,6 +81,8 @@ def test_from_draft_to_payment_with_the_token_on_another_machine(
         assert prolific.study["filters"][0]["selected_values"] == [STUDY]
 
         link = ids(0)
+        prolific.screened = {"handedness": ("Handedness", "Left")}
+        prolific.study["filters"].append({"filter_id": "handedness", "selected_values": ["1"]})
         prolific.demographics = [
             f"{link['SESSION_ID']},{link['PROLIFIC_PID']},APPROVED,,2027-01-01T10:00:01Z,,,,611,CODE,"
             '345,"English, Tamil",31,CONSENT_REVOKED,DATA_EXPIRED,,,,,,'
@@ -87,7 +94,8 @@ def test_from_draft_to_payment_with_the_token_on_another_machine(
     workflows.export(study, tmp_path / "out")
     row = read_csv(tmp_path / "out" / "data" / "source-participants_data.csv")[0]
     assert {name: value for name, value in row.items() if name.startswith("prolific_")} == {
-        **{"prolific_age": "31", "prolific_fluent_languages": "English, Tamil"}
+        **{"prolific_age": "31", "prolific_fluent_languages": "English, Tamil"},
+        "prolific_handedness": "Left",
     }
     files = [*laptop.rglob("*.*"), *(tmp_path / "out").rglob("*.*"), tmp_path / "log"]
     written = "".join(printed).encode() + b"".join(file.read_bytes() for file in files)
@@ -103,10 +111,6 @@ def test_a_study_that_would_leave_people_unpaid_is_not_published(study, prolific
     for folder in (study, laptop):
         configure(folder, url=f"http://127.0.0.1:{port}")
     serve_once(laptop)
-    prolific.currency = "GBP"
-    with pytest.raises(CotrialError, match=r"promises USD.*GBP"):
-        workflows.ProlificStudy(laptop).create()
-    prolific.currency = "USD"
     workflows.ProlificStudy(laptop).create()
     with serving(study, port), pytest.raises(CotrialError, match="other completion codes"):
         workflows.ProlificStudy(laptop).publish(yes)
@@ -164,12 +168,13 @@ def test_bonuses_from_a_table_and_amounts_that_are_mistakes(study, prolific, tmp
 def test_prolific_is_waited_for_and_a_draft_is_never_made_twice(study, prolific, monkeypatch):
     configure(study, url="https://lab.example.org")
     serve_once(study)
-    prolific.faults = {"me": [429, 502], "create": ["lost reply"]}
+    prolific.faults = {"create": [429, "lost reply"], "show": [502]}
     start = time.monotonic()
     with pytest.raises(CotrialError, match="status 504"):
         workflows.ProlificStudy(study).create()
     assert time.monotonic() - start > 1
-    assert prolific.calls == ["me", "me", "me", "create"]
+    assert workflows.ProlificStudy(study, study_id=STUDY).status().status == "UNPUBLISHED"
+    assert prolific.calls[:4] == ["create", "create", "show", "show"]
     monkeypatch.setenv("PROLIFIC_TOKEN", "wrong")
     with pytest.raises(CotrialError, match="does not accept the token"):
         workflows.ProlificStudy(study).create()
@@ -196,9 +201,114 @@ def test_signed_links(study, prolific):
         assert Visitor(app).title == "This link is not complete"
 
         visitor = Visitor(app, signed(ids(1), address + "?PROLIFIC_PID=x"))
-        visitor.reply = visitor.get("", expired)  # A reload, after the two minutes.
-        visitor.start().answer(2)
-        visitor.reply = visitor.get("", expired)
-        assert visitor.title == "task"
+        assert "prolific_token" not in visitor.here  # So a reload cannot depend on it.
+        visitor.reload().start().answer(2)
+        assert visitor.open(expired).title == "task"
         assert Visitor(app, expired).reply.status_code == 403
         assert Visitor(app, signed(ids(1), address)).load().name == visitor.name
+
+
+@pytest.mark.parametrize(("promised", "workspace"), [("USD", "GBP"), ("GBP", "USD")])
+def test_the_currency_is_the_workspaces_when_creating_and_publishing(
+    study, prolific, promised, workspace
+):
+    configure(study, url="https://lab.example.org", payment={"currency": promised})
+    serve_once(study)
+    prolific.currency, refusal = workspace, f"promises {promised}.*in {workspace}"
+    with pytest.raises(CotrialError, match=refusal):
+        workflows.ProlificStudy(study).create()
+    assert prolific.study is None
+
+    prolific.currency = promised
+    assert workflows.ProlificStudy(study).create().currency == promised
+    prolific.currency = workspace  # The draft is moved to another workspace.
+    with pytest.raises(CotrialError, match=refusal):
+        workflows.ProlificStudy(study).publish(yes)
+    assert "transition" not in prolific.calls
+    prolific.add(ids(1))
+    asked = []
+    workflows.ProlificStudy(study).bonus(asked.append, "1", [ids(1)["SESSION_ID"]])
+    workflows.ProlificStudy(study).approve(asked.append, [ids(1)["SESSION_ID"]])
+    assert [(workspace in each, promised in each) for each in asked] == [(True, False)] * 2
+
+
+@pytest.mark.parametrize(
+    ("currency", "rate", "words"),
+    [("USD", 7.9, "minimum of 8 USD"), ("GBP", 5.9, "minimum of 6 GBP"), ("EUR", 20, "not in EUR")],
+)
+def test_pay_that_prolific_does_not_allow_is_refused(study, prolific, currency, rate, words):
+    payment = {"currency": currency, "hourly_rate": rate, "minutes": 30}
+    configure(study, url="https://lab.example.org", payment=payment)
+    serve_once(study)
+    prolific.currency = currency
+    with pytest.raises(CotrialError, match=words):
+        workflows.ProlificStudy(study).create()
+    if currency != "EUR":
+        configure(study, payment={"hourly_rate": rate + 0.1})
+        workflows.ProlificStudy(study).create()
+        prolific.study["estimated_completion_time"] = 31  # It is edited on Prolific.
+        with pytest.raises(CotrialError, match=words):
+            workflows.ProlificStudy(study).publish(yes)
+
+
+def test_prolifics_own_preview_is_named_and_stays_out_of_the_analysis(
+    app, study, prolific, tmp_path, monkeypatch
+):
+    workflows.ProlificStudy(study).create()
+    preview = Visitor(app, ids(9, session="0k3v8x2mq1za")).start().finish()
+    person = Visitor(app, ids(1)).start().finish()
+    pilot = Visitor(app, ids(2) | {"STUDY_ID": "another"}).start().finish()
+    prolific.add(ids(1))
+    workflows.export(study, tmp_path / "out", xlsx=False)
+    before = download(app, study, tmp_path / "before.sqlite")
+
+    said = CliRunner().invoke(cli, ["prolific", "reconcile", str(study)]).output
+    for words in (
+        f"{preview.name}, {preview.session['total']} trials",
+        "--study another",
+        "21 days",
+    ):
+        assert words in said
+    assert set(workflows.responses(study)["agent"]) == {person.name, pilot.name}
+    workflows.export(study, tmp_path / "out", xlsx=False)
+    assert preview.name not in (tmp_path / "out/data/source-people_data.csv").read_text()
+    Visitor(app).agree()
+    assert overview.standings(app.host.database)[-1].condition == 0  # Its place is free again.
+    after = download(app, study, tmp_path / "after.sqlite")
+
+    prolific.add(ids(9, session="0k3v8x2mq1za"))  # It was no preview after all.
+    workflows.ProlificStudy(study).reconcile()
+    assert preview.name in set(workflows.responses(study)["agent"])
+
+    monkeypatch.delenv("DATABASE_URL", raising=False)
+    workflows.import_responses(laptop := short_study(tmp_path / "laptop"), [after, before])
+    assert set(workflows.responses(laptop)["agent"]) == {person.name, pilot.name}
+
+
+def test_publishing_sets_aside_whoever_tried_the_draft(study, prolific):
+    configure(study, url=f"http://127.0.0.1:{(port := free_port())}")
+    with serving(study, port) as url:
+        (account := workflows.ProlificStudy(study)).create()
+        preview = Visitor(url, ids(9)).start().answer(3)
+        account.publish(yes)
+    assert [visit.pseudonym for visit in account.unlisted] == [preview.name]
+    assert all_people(Study(study)).trials == []
+
+
+def test_the_dashboard_says_who_is_owed_pay_and_what_pays_them(app, study, prolific):
+    (account := workflows.ProlificStudy(study)).create()
+    done, late = (Visitor(app, ids(n)).start().finish() for n in (1, 2))
+    Visitor(app, ids(3)).start().answer(2)
+    local = Visitor(app).start().finish()
+    prolific.add(ids(1))
+    prolific.add(ids(2), "TIMED-OUT")
+
+    def owed():
+        section = dashboard(app, study).reply.text.partition("Owed pay")[2].partition("<h2>")[0]
+        return re.findall("<code>([0-9a-f]{12})<", section), "prolific approve" in section
+
+    assert owed() == ([done.name, late.name, local.name], True)
+    account.approve(yes)
+    assert owed() == ([late.name, local.name], True)
+    account.bonus(yes, account.status().reward, [late.name], label="reward")
+    assert owed() == ([local.name], False)

@@ -34,7 +34,8 @@ def test_nothing_is_stored_without_agreement_and_prolific_gets_its_codes(app):
     )
     stale = Visitor(app, ids(3)).submit("consent", choice="agree", version="an older form")
     assert "I agree" in stale.reply.text
-    assert stale.post("api/answers", json={}).status_code == 403
+    stale.name = "0" * 12
+    assert stale.send(0).status_code == 403
     for query in ({**ids(4), "PROLIFIC_PID": "{{%PROLIFIC_PID%}}"}, {"PROLIFIC_PID": "a" * 24}):
         assert Visitor(app, query).title == "This link is not complete"
     assert not any(row_counts(app).values())
@@ -50,7 +51,7 @@ def test_a_participant_keeps_the_form_that_they_agreed_to(study, backend):
         assert row_counts(app)["participants"] == 1
     configure(study, payment={"hourly_rate": 99})
     with application(study) as visitor.client.application:
-        copy = visitor.get("consent-copy")
+        copy = visitor.get(visitor.own("consent-copy"))
     assert "attachment" in copy.headers["Content-Disposition"]
     assert re.search(r"about \d+ minutes.*?\d\.\d\d USD", form.text)[0] in copy.text
     assert re.search(rf"version {hidden_fields(form.text)['version']} .* on 20\d\d-", copy.text)
@@ -70,7 +71,7 @@ def test_a_form_with_placeholders_serves_previews_only(study, change):
         assert early.get("health").json["open"] is False
     (study / "consent.md").write_text("A form [[1]](https://example.org/1) that is whole.")
     with application(study) as early.client.application:
-        assert "Preview" not in early.reload().start().answer(1).reply.text
+        assert "Preview" not in early.open().start().answer(1).reply.text
     assert len(workflows.responses(study)) == 1
 
 
@@ -81,7 +82,7 @@ def test_the_check_has_two_tries_and_a_failure_frees_its_place(app):
     for _ in range(2):  # A double click.
         visitor.reply = first_try
         assert "second try" in visitor.check(right=False).reply.text
-    assert visitor.get("api/session").status_code == 403
+    assert visitor.get(visitor.own("api/session")).status_code == 403
     second_try = visitor.reply
     assert visitor.check(right=False).code == app.host.codes["failed_check"]
     visitor.reply = second_try
@@ -142,8 +143,12 @@ def test_a_participant_reaches_nobody_elses_data_and_no_dashboard(app):
     one, other = Visitor(app, ids(1)).start().answer(2), Visitor(app, ids(2)).start()
     other.name = one.name
     assert other.send(5).status_code == 403
+    for path in ("", "withdraw", "consent-copy", "api/session"):
+        assert other.get(f"{path}?participant={one.name}").status_code == 403
+    form = hidden_fields(other.follow("withdraw").reply.text)
+    assert other.post(f"withdraw?participant={one.name}", data=form).status_code == 403
     for code in (one.name, f"{one.name}-{'0' * 20}", ids(1)["PROLIFIC_PID"], "", "é"):
-        assert "No data are stored" in other.post("withdraw", data={"code": code}).text
+        assert "nothing has been erased" in other.post("withdraw", data={"code": code}).text
     rules = [rule for rule in app.url_map.iter_rules() if rule.rule.startswith("/dashboard")]
     assert len(rules) > 5
     for rule in rules:
@@ -159,20 +164,20 @@ def test_a_participant_reaches_nobody_elses_data_and_no_dashboard(app):
 def test_a_shared_browser_does_not_join_two_peoples_data(app):
     visitor = Visitor(app, ids(1)).start().answer(2)
     first = visitor.name
-    visitor.reply = visitor.get("", ids(2))
+    visitor.open(ids(2))
     assert visitor.start().name != first
     assert 'name="code"' in visitor.get("withdraw").text  # As the first one's consent copy has it.
-    visitor.get("", ids(1))
-    assert visitor.load().name == first
-    assert visitor.get("", ids(1, "afurthersubmission")).status_code == 409
+    assert visitor.open(ids(1)).load().name == first
+    assert visitor.open(ids(1, "afurthersubmission")).reply.status_code == 409
 
 
 def test_another_site_cannot_act_for_a_participant_or_the_experimenter(app, study):
     visitor = Visitor(app).start()
+    own = visitor.own("withdraw")
     visitor.post("dashboard", data={"secret": secret_of(study).value})
     erase = {"participant": visitor.name, "confirmed": "yes"}
     for path, form, data in (
-        ("withdraw", "withdraw?own", {}),
+        (own, own, {}),
         ("dashboard/erase", "dashboard", erase),
     ):
         assert visitor.post(path, data=data).status_code == 403
