@@ -16,7 +16,7 @@ class Participant:
         self.on_page = on_page
         if url:  # Otherwise the consent form is showing.
             page.goto(url)
-        with page.expect_response("**/api/session?*") as session:
+        with page.expect_response("**/api/session*") as session:
             self.press("I agree to take part")
             if (
                 page.wait_for_selector("fieldset, #stage", state="attached").get_attribute("id")

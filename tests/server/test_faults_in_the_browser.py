@@ -170,7 +170,7 @@ def test_06_a_second_tab_or_browser_takes_over(words, page, browser, other):
             second.goto(link)
         else:  # The first learns of it when it next sends an answer.
             person.stimulus()
-            with second.expect_response("**/api/session"):
+            with second.expect_response("**/api/session*"):
                 second.goto(link)
             person.answer(1)
         expect(page.get_by_role("alert")).to_contain_text("another tab or browser")
