@@ -14,6 +14,7 @@ from cotrial.errors import CotrialError
 from cotrial.model_eval.catalog import GPU_SCALE
 
 _WEIGHT_SHARES = 0.5, 0.85  # Of free memory: on the card that also holds the batch, and on others.
+_ALWAYS_THERE = 2 * 2**30  # Bytes of main memory.
 _claims: list[BaseFileLock] = []
 
 
@@ -59,12 +60,16 @@ def free_bytes(device: torch.device) -> int:
     return psutil.virtual_memory().available
 
 
-def room_to_spare(device: torch.device) -> dict[int | str, int]:
-    """Half of what is free on a device and in main memory, as accelerate's `max_memory`."""
-    room: dict[int | str, int] = {"cpu": psutil.virtual_memory().available // 2}
+def room_to_spare(device: torch.device, needed_anyway: int) -> dict[int | str, int]:
+    """Memory for a short task, as accelerate's `max_memory`: half of what is free, at most.
+
+    A job on a cluster sees all of its host's memory, and is killed for using more than its share.
+    So beyond a few gigabytes, only those bytes are taken that are `needed_anyway` on the device.
+    """
+    spare = psutil.virtual_memory().available // 2
     if device.type == "cuda":
-        return {device.index or 0: free_bytes(device) // 2, **room}
-    return {"mps": room["cpu"]} if device.type == "mps" else room
+        return {device.index or 0: free_bytes(device) // 2, "cpu": min(spare, _ALWAYS_THERE)}
+    return {device.type: min(spare, max(needed_anyway, _ALWAYS_THERE))}
 
 
 def spread(network: Any, device: torch.device) -> Any:

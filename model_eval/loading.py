@@ -1,6 +1,7 @@
 """Loading a checkpoint: configuration and tokenizer at once, and weights when they are needed."""
 
 import gc
+import logging
 import re
 import tempfile
 from collections.abc import Iterator
@@ -127,7 +128,7 @@ class LanguageModel:
         if self._offload_folder:
             placing = {
                 "device_map": "sequential",
-                "max_memory": room_to_spare(self.device),
+                "max_memory": room_to_spare(self.device, self.parameters * torch.half.itemsize),
                 "offload_folder": self._offload_folder,
             }
         with self._explained():
@@ -135,6 +136,8 @@ class LanguageModel:
                 self.checkpoint.source,
                 dtype=self.dtype,
                 attn_implementation=tree_attention.NAME if self.takes_trees else "eager",
+                # The grouped products of a mixture of experts have no float64.
+                experts_implementation="eager" if self.dtype == torch.float64 else None,
                 use_safetensors=True,
                 output_loading_info=True,
                 **placing,
@@ -170,9 +173,13 @@ class LanguageModel:
         trusted = self._options["trust_remote_code"]
         with tempfile.TemporaryDirectory() as folder:
             twin = LanguageModel(self.checkpoint, self._device_name, "float32", trusted, folder)
+            notices = logging.getLogger("accelerate.big_modeling")  # That weights are on disk.
+            level = notices.level
+            notices.setLevel(logging.ERROR)
             try:
                 yield twin
             finally:
+                notices.setLevel(level)
                 vars(twin).pop("network", None)
                 twin.spare_memory = []
                 gc.collect()

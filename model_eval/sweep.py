@@ -117,9 +117,14 @@ class Sweep:
                     with waiting(self.progress, "another process with the same work"):
                         held.enter_context(FileLock(path))
             order = Order(checkpoint, self.loading, library_versions())
-            for job in (job for job in jobs if half or job.chat):
-                with _stored_wrongly(unvetted[job]):
-                    job.checks = self._vetted(pool, order, job.chat)
+            if half:
+                with _stored_wrongly([path for paths in unvetted.values() for path in paths]):
+                    self._vet(pool, order, chat=False)
+            if any(job.chat for job in jobs):
+                with _stored_wrongly(in_chat):
+                    self._vet(pool, order, chat=True)
+            for job in jobs:
+                job.checks = self._checks.get((checkpoint, job.chat))
             if not (units := [unit for job in jobs for unit in job.units(model, size)]):
                 return
             done, total = 0, sum(unit.tokens for unit in units)
@@ -128,15 +133,14 @@ class Sweep:
                 units[index].keep(result, device)
                 self.progress(checkpoint.name, done := done + units[index].tokens, total)
 
-    def _vetted(self, pool: Workers, order: Order, chat: bool) -> Checks:
+    def _vet(self, pool: Workers, order: Order, chat: bool) -> None:
         if (order.checkpoint, chat) not in self._checks:
             with waiting(self.progress, f"the checks of {order.checkpoint.name}"):
-                [(_, checks, _)] = pool.results(order, [partial(_vet, chat)])
+                [(_, checks, _)] = pool.results(order, [partial(_checks_of, chat)])
             self._checks[order.checkpoint, chat] = checks
-        return self._checks[order.checkpoint, chat]
 
 
-def _vet(chat: bool, model: "LanguageModel") -> Checks:
+def _checks_of(chat: bool, model: "LanguageModel") -> Checks:
     from cotrial.model_eval.vetting import vet  # It imports torch.
 
     return vet(model, chat)
@@ -159,10 +163,11 @@ def _stored_wrongly(paths: list[Path]) -> Iterator[None]:
     except UnsoundError as error:
         if not paths:
             raise
-        others = f", and {len(paths) - 1} more like it" if len(paths) > 1 else ""
+        first, *rest = dict.fromkeys(paths)
+        others = f", and {len(rest)} more like it" if rest else ""
         raise UnsoundError(
             f"{error} Results that were stored without this check cannot be trusted: delete "
-            f"{paths[0]}{others}."
+            f"{first}{others}."
         ) from None
 
 

@@ -40,6 +40,7 @@ _SPECIFIC = {
     "olmo2": _GROUPED,
     "phi": _GROUPED,
     "phi3": _GROUPED | {"sliding_window": WINDOW},
+    "qwen3_moe": _GEMMA | {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16},
     "bloom": {},
     "gpt_neo": {"attention_types": [[["global", "local"], 1]], "window_size": WINDOW},
     "mamba": {"state_size": 4},

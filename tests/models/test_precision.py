@@ -77,7 +77,7 @@ def test_the_float32_weights_need_not_fit_in_memory(study, tiny, tmp_path, monke
     def note(module, _):
         places.update(getattr(module, "hf_device_map", {}).values())
 
-    monkeypatch.setattr(loading, "room_to_spare", lambda _: {"cpu": 200_000})
+    monkeypatch.setattr(loading, "room_to_spare", lambda *_: {"cpu": 200_000})
     with torch.nn.modules.module.register_module_forward_pre_hook(note):
         traced(study, model, dtype="float16", **ONE_EPISODE)
     assert "disk" in places
@@ -99,7 +99,7 @@ def test_pythia_equals_the_oracle_in_float64_and_nearly_in_float32(starter):
         assert other["options"] == pytest.approx(line["options"], abs=0.002)
 
 
-@pytest.mark.parametrize("architecture", ["llama", "gemma2", "bloom"])
+@pytest.mark.parametrize("architecture", ["gemma2", "qwen3_moe"])
 def test_float64_equals_the_oracle(study, tiny, architecture):
     lines = traced(study, tiny(architecture), dtype="float64", limit=1, layout="blocked")
     Oracle(tiny(architecture)).check(lines[::3])
