@@ -11,7 +11,7 @@ from typing import Any
 from cotrial import __version__
 from cotrial.errors import CotrialError
 from cotrial.provenance import atomic_text
-from cotrial.responses import COLUMNS, FORMAT_VERSION, Row
+from cotrial.responses import COLUMNS, FORMAT_VERSION, Row, further_columns, with_further
 from cotrial.tables import write_spreadsheet
 from cotrial.workbooks import write_workbook
 
@@ -41,7 +41,9 @@ _PARTICIPANT_COLUMNS = {
 @dataclass(frozen=True)
 class Dataset:
     name: str
+    topic: str
     stimuli_source: str
+    meanings: Mapping[str, str]  # Of the columns that the study adds to the response table.
     sources: Mapping[str, Sequence[Row]]
     yoked: Mapping[str, Sequence[Row]]  # By the source whose trials the models were given.
     runs: Sequence[dict[str, Any]]
@@ -75,9 +77,12 @@ def write_dataset(folder: Path, dataset: Dataset, workbook: bool) -> dict[Path, 
     yoked to it, and one of the people. Gives their sizes, by their paths within the folder."""
     sources, yoked, participants = dataset.sources, dataset.yoked, dataset.participants
     written = {}
+    everyone = (row for rows in sources.values() for row in rows)
+    further = further_columns(everyone, dataset.meanings)
+    names = with_further(COLUMNS, further)
     details = dict.fromkeys(column for row in participants for column in row)
     tables: dict[str, tuple[Iterable[str], Sequence[Row]]] = {
-        **{source: (COLUMNS, rows) for source, rows in sources.items()},
+        **{source: (names, rows) for source, rows in sources.items()},
         **{f"yoked{source.title()}": (YOKED_COLUMNS, rows) for source, rows in yoked.items()},
         "participants": (details, participants),
     }
@@ -87,26 +92,28 @@ def write_dataset(folder: Path, dataset: Dataset, workbook: bool) -> dict[Path, 
                 write_spreadsheet(file, columns, rows)
             written[_table(source)] = len(rows)
     if workbook and (people := sources["people"]):
-        used = [column for column in COLUMNS if column in people[0]]
+        used = [column for column in names if column in further or column in people[0]]
         trials = [{column: row.get(column) for column in used} for row in people]
         write_workbook(folder / WORKBOOK, {"trials": trials, "participants": participants})
         written[Path(WORKBOOK)] = len(people)
 
-    meanings = {column: _meaning(column) for column in details if column not in COLUMNS}
+    known = {**dataset.meanings, **COLUMNS}
+    meanings = {column: known.get(column, "A further column") for column in names}
+    meanings |= {column: _meaning(column) for column in details if column not in names}
     if any(yoked.values()):
         meanings["participant"] = "Yoked runs: whose trials and answers the model was given"
     metadata = {
         "@context": "https://schema.org/",
         "@type": "Dataset",
         "name": dataset.name,
-        "description": f"Repetition priming, a row for each trial. {dataset.stimuli_source} "
+        "description": f"{dataset.topic}, a row for each trial. {dataset.stimuli_source} "
         "Rows whose agent_kind is 'simulated' come from no person. Text that starts with one of "
         "= + - @ ' has an apostrophe put before it, so that no spreadsheet runs it.",
         "version": FORMAT_VERSION,
         "producer": {"@type": "Organization", "name": _GENERATOR, "identifier": __version__},
         "variableMeasured": [
             {"@type": "PropertyValue", "name": column, "description": meaning}
-            for column, meaning in (COLUMNS | meanings).items()
+            for column, meaning in meanings.items()
         ],
     }
     files: dict[str, object] = {_DESCRIPTION: metadata, "materials/runs.json": list(dataset.runs)}

@@ -11,15 +11,28 @@ from rich.table import Table
 from cotrial import workflows
 from cotrial.cli.console import err, out
 from cotrial.cli.options import Folder, LayoutOption, TaskOption
-from cotrial.stimuli.schedule import COLUMNS
+from cotrial.responses import further_columns, with_further
+from cotrial.stimuli.study import Study
 from cotrial.tables import write_spreadsheet
-from cotrial.workflows.design import TaskTexts, left_to_write
+from cotrial.workflows.design import TaskTexts, Template, left_to_write
 
 _MOST_PROBLEMS = 20
+_SCHEDULE_COLUMNS = (
+    *("list", "episode", "position", "item", "role"),
+    *("text", "answer", "task", "layout", "schedule"),
+)
 
 
 def init(
     folder: Folder,
+    template: Annotated[Template, typer.Option(help="The kind of study.")] = "repetition",
+    items: Annotated[
+        Path | None,
+        typer.Option(help="For a factorial template: a row for each item and condition."),
+    ] = None,
+    factor: Annotated[
+        list[str] | None, typer.Option(help="A column of --items. Repeatable. Default: condition.")
+    ] = None,
     words: Annotated[
         Path | None,
         typer.Option(help="A table with word and category columns, or the McRae feature file."),
@@ -39,12 +52,22 @@ def init(
         typer.Option(help="For your own categories: 'Is it bigger or smaller than a shoebox?'"),
     ] = None,
 ) -> None:
-    """Make a new study, from the starter items, your own tables or published norms."""
-    source = workflows.init(folder, words, frames, language=language, question=question)
+    """Make a new study, from a template's items, your own tables or published norms."""
+    source = workflows.init(
+        folder,
+        words,
+        frames,
+        template=template,
+        items=items,
+        factors=factor or (),
+        language=language,
+        question=question,
+    )
     out.print(f"Made {folder}. {source}")
     for note in left_to_write(folder):
         out.print(f"Note: {note}")
-    out.print(f"Read its words.csv, frames.csv and study.toml, then run: cotrial check {folder}")
+    tables = ", ".join(task.paradigm.file for task in Study(folder).tasks.values())
+    out.print(f"Read its {tables} and study.toml, then run: cotrial check {folder}")
 
 
 def check(folder: Folder) -> None:
@@ -54,10 +77,15 @@ def check(folder: Folder) -> None:
     for each in result.schedules:
         table.add_column(f"{each.task}\n{each.layout}", justify="right")
     for count in ("targets", "lists", "episodes", "trials", "controls"):
-        table.add_row(count, *(f"{getattr(each, count):,}" for each in result.schedules))
+        if any(counts := [getattr(each, count) for each in result.schedules]):
+            table.add_row(count, *(f"{each:,}" for each in counts))
     table.add_row("tokens, about", *(f"{round(each.tokens, -2):,}" for each in result.schedules))
-    for findings in zip(*(each.findings for each in result.schedules), strict=True):
-        table.add_row(findings[0].topic, *("FAILED" if f.problems else "ok" for f in findings))
+    verdicts = [
+        {found.topic: "FAILED" if found.problems else "ok" for found in each.findings}
+        for each in result.schedules
+    ]
+    for topic in dict.fromkeys(topic for each in verdicts for topic in each):
+        table.add_row(topic, *(each.get(topic, "") for each in verdicts))
     table.add_row("hash", *(each.hash[:8] for each in result.schedules))
     out.print(table, soft_wrap=False)
     out.print(
@@ -82,8 +110,12 @@ def check(folder: Folder) -> None:
 
 
 def _print_texts(texts: TaskTexts) -> None:
-    trial = [f"As plain text: {texts.plain}", f"In a chat: {texts.chat}"]
-    readers = {"people": texts.instructions, "models": [texts.model_instruction, *trial]}
+    models = [f"Scored as it stands: {text}" for text in texts.scored]
+    if texts.plain:
+        models += [texts.model_instruction, f"As plain text: {texts.plain}"]
+        models.append(f"In a chat: {texts.chat}")
+    people = [*texts.instructions, *(f"On a screen: {screen}" for screen in texts.screens)]
+    readers = {"people": people, "models": models}
     for who, paragraphs in readers.items():
         out.print(f"\nIn {texts.task}, {who} read:")
         out.print(indent("\n".join(filter(None, paragraphs)), "  "))
@@ -91,4 +123,5 @@ def _print_texts(texts: TaskTexts) -> None:
 
 def schedule(folder: Folder, task: TaskOption = None, layout: LayoutOption = None) -> None:
     """Print the trials as CSV."""
-    write_spreadsheet(sys.stdout, COLUMNS, workflows.schedule(folder, task, layout))
+    rows = workflows.schedule(folder, task, layout)
+    write_spreadsheet(sys.stdout, with_further(_SCHEDULE_COLUMNS, further_columns(rows)), rows)

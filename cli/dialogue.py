@@ -13,7 +13,7 @@ from cotrial.model_eval.dialogue.parsing import DEFAULT_PARSER
 from cotrial.model_eval.dialogue.sentences import DEFAULT_PIPELINE
 from cotrial.stimuli.dialogues.corpus import Kind
 from cotrial.stimuli.dialogues.protocol import Sampling
-from cotrial.stimuli.settings import Format
+from cotrial.stimuli.model_settings import Format
 from cotrial.workflows.convergence import DEFAULT_DRAWS, DEFAULT_EMBEDDER, MEASURES
 
 app = typer.Typer(no_args_is_help=True, help="Syntactic convergence in dialogue.")

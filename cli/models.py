@@ -21,7 +21,7 @@ from cotrial.cli.options import (
     TuningOption,
 )
 from cotrial.responses import History
-from cotrial.stimuli.settings import Format
+from cotrial.stimuli.model_settings import Format
 from cotrial.workflows.models import RunSummary
 from cotrial.workflows.selection import Probe
 

@@ -6,14 +6,14 @@ from typing import Annotated
 import typer
 
 from cotrial.responses import Layout
-from cotrial.stimuli.settings import Tuning
+from cotrial.stimuli.model_settings import Tuning
 from cotrial.workflows.selection import DType
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The study's folder.")]
 TaskOption = Annotated[
     str | None, typer.Option(help="Such as categorization or cloze. Default: all.")
 ]
-LayoutOption = Annotated[Layout | None, typer.Option(help="Default: both.")]
+LayoutOption = Annotated[Layout | None, typer.Option(help="Default: all that the task has.")]
 TuningOption = Annotated[
     Tuning | None, typer.Option(help="Needed for a model that cotrial does not know.")
 ]

@@ -5,12 +5,14 @@ import io
 import json
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
 from cotrial.errors import CotrialError
+
+Upgrader = Callable[[dict[str, Any]], dict[str, Any]]  # From one version of a format to the next.
 
 
 def content_hash(value: object) -> str:
@@ -51,14 +53,19 @@ def write_record(path: Path, version: int, record: dict[str, Any]) -> None:
         file.write(json.dumps({"format_version": version, **record}, allow_nan=False))
 
 
-def read_record(path: Path, version: int) -> dict[str, Any]:
-    """Read what `write_record` stored, refusing a format that this release does not know."""
+def read_record(
+    path: Path, version: int, upgraders: Mapping[int, Upgrader] | None = None
+) -> dict[str, Any]:
+    """Read what `write_record` stored. A format past version 1 has `upgraders`, by the version that
+    each starts from. The file is left as it is, so a read-only study opens too."""
     try:
         record: dict[str, Any] = json.loads(path.read_bytes())
         found = record.pop("format_version")
+        for earlier in range(found, version):
+            record = (upgraders or {})[earlier](record)
     except (ValueError, KeyError, TypeError, AttributeError):
         raise CotrialError(f"{path} is damaged. Restore it from a backup.") from None
-    if found != version:
+    if found > version:
         raise CotrialError(
             f"{path} has format version {found}, and this release reads {version}. Upgrade cotrial."
         )

@@ -1,41 +1,84 @@
 """The response table: one set of columns for people, simulated participants and models."""
 
-from collections.abc import Iterable
-from typing import Any, Literal
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, TypedDict
 
 FORMAT_VERSION = 1
 
-Row = dict[str, Any]
+Row = dict[str, Any]  # Of a table of results, whose columns are its analysis's own.
 Tables = dict[str, list[Row]]  # By name.
+Cell = str | int | float | None
+Cells = Mapping[str, Cell]  # By column.
 Role = Literal["target", "filler", "practice", "control"]
-Layout = Literal["blocked", "interleaved"]
+Layout = Literal["blocked", "isolated", "interleaved"]
 History = Literal["correct", "own", "placeholder", "participants"]
 
 UNSCHEDULED = "imported"  # The schedule of people who took none of the study's lists.
 PEOPLE = ("human", "simulated")
 BROWSER_FLAGS = ("lost_focus", "pasted", "untyped", "anticipated", "text_changed", "dropped_frames")
 
+
+class Response(TypedDict, total=False):
+    """One row. A design's factors, the user's own columns and a paradigm's further measures are in
+    it too, under their own names: see `further_columns`."""
+
+    agent: str
+    agent_kind: str
+    schedule: str
+    task: str
+    layout: Layout
+    list: int
+    episode: int
+    position: int
+    item: str
+    role: Role
+    response: str
+    correct: int | None
+    near_miss: int | None
+    text: str
+    answer: str
+    rt_ms: float | None
+    first_key_ms: float | None
+    key: str | None
+    resumed: int
+    unanswered: int
+    lost_focus: int | None
+    interrupted: int
+    anticipated: int | None
+    pasted: int | None
+    untyped: int | None
+    text_changed: int | None
+    dropped_frames: int | None
+    completed: int
+    logprob: float
+    margin: float
+    logprob_word: float
+    logprob_isolated: float
+    history: History
+    run: str
+    wording: str
+    format: str
+
+
 COLUMNS = {
     "agent": "A participant's pseudonym, or a model's name",
     "agent_kind": "human, simulated, base or instruct",
     "schedule": "Content hash of the schedule that the trial belongs to",
-    "task": "categorization, cloze, or the name of a study's own or an imported task",
-    "layout": "blocked or interleaved",
+    "task": "The name of a built-in task, of a study's own, or of an imported one",
+    "layout": "interleaved, as people take it, or for models blocked or isolated",
     "list": "Counterbalanced list, from 1",
     "episode": "Block between breaks, or one model context, from 1. Practice is episode 0",
     "position": "Place in the episode, from 1. A control has the position of its repeat",
-    "item": "The word to categorize, or the ending that is shown after a cloze frame",
+    "item": "The item's name. In repetition priming, the word or the cloze ending",
     "role": "target, filler, practice or control",
-    "exposure": "Which presentation of a target this is, from 1. A control has its repeat's",
-    "lag": "Trials between the presentations of a target. A control has its repeat's",
-    "response": "The category chosen, or the text as it was typed or generated",
-    "correct": "1 if the response is the right category, or exactly the cloze item; otherwise 0",
+    "response": "The answer chosen, or the text as it was typed or generated",
+    "correct": "1 if the response is the right answer, 0 if not, and empty where none is right",
     "near_miss": "Cloze: 1 if the response is an inflection of the item, or one typo away",
-    "text": "The word or frame that was shown",
-    "answer": "The right category, or the ending that was shown",
+    "text": "The word, frame or sentence that was shown",
+    "answer": "The right or expected answer, or the ending that was shown",
     "rt_ms": "People: milliseconds from the frame that painted the text to the key or submission",
     "first_key_ms": "People, cloze: milliseconds from that frame to the first key",
-    "key": "People, categorization: the key that was pressed",
+    "key": "People: the key of the answer that was chosen, also if it was clicked",
     "resumed": "People: 1 on the first trial after the page was loaded again",
     "unanswered": "People: 1 if the page closed on this trial, which then has no response or time",
     "lost_focus": "People: 1 if the window was left, and the study paused, since the last answer",
@@ -46,8 +89,8 @@ COLUMNS = {
     "text_changed": "People: 1 if the browser had changed the text, as a translation does",
     "dropped_frames": "People: frames that the browser missed between the text and the answer",
     "completed": "People: 1 if the participant reached the completion page",
-    "logprob": "Models: natural log-probability of the answer, summed over its tokens",
-    "margin": "Models, categorization: logprob less that of the wrong category",
+    "logprob": "Models: natural log-probability of the answer or the judged text, summed over its tokens",
+    "margin": "Models, in a choice: logprob less that of the best other answer",
     "logprob_word": "Models, cloze: log-probability of the answer followed by a word boundary",
     "logprob_isolated": "Models, cloze targets: logprob after the instruction and this frame alone",
     "history": "Models: the earlier answers in the context: correct, own or placeholder",
@@ -60,13 +103,30 @@ COLUMNS = {
 NUMERIC_COLUMNS = {
     **dict.fromkeys(("list", "episode", "position"), "int64"),
     **dict.fromkeys(("correct", "unanswered", "interrupted", *BROWSER_FLAGS), "float64"),
-    **dict.fromkeys(
-        ("exposure", "lag", "near_miss", "rt_ms", "first_key_ms", "resumed"), "float64"
-    ),
+    **dict.fromkeys(("near_miss", "rt_ms", "first_key_ms", "resumed"), "float64"),
     **dict.fromkeys(
         ("logprob", "margin", "logprob_word", "logprob_isolated", "completed"), "float64"
     ),
 }
+
+
+_NO_COLUMNS = ("options", "attention")  # A model's stored row has these too.
+
+
+def further_columns(
+    rows: Iterable[Mapping[str, object]], declared: Iterable[str] = ()
+) -> list[str]:
+    """Those that a study `declared`, and any others that its rows have beside COLUMNS."""
+    shapes = dict.fromkeys(tuple(row) for row in rows)
+    names = dict.fromkeys([*declared, *(name for shape in shapes for name in shape)])
+    return [name for name in names if name not in COLUMNS and name not in _NO_COLUMNS]
+
+
+def with_further(columns: Iterable[str], further: Sequence[str]) -> list[str]:
+    """Further columns stand after `role`."""
+    names = list(columns)
+    place = names.index("role") + 1
+    return [*names[:place], *further, *names[place:]]
 
 
 def where(rows: Iterable[Row], **wanted: object) -> list[Row]:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from cotrial.errors import CotrialError
 from cotrial.provenance import content_hash
-from cotrial.stimuli.settings import Format, ModelChoice, Tuning
+from cotrial.stimuli.model_settings import Format, Tuning
+from cotrial.stimuli.settings import ModelChoice
 
 GPU_SCALE = 16  # How much larger than a processor's a GPU's pieces of work must be.
 

@@ -5,9 +5,10 @@ from typing import Literal, NamedTuple
 
 from cotrial.errors import CotrialError
 from cotrial.responses import History
+from cotrial.stimuli.model_settings import Format
 from cotrial.stimuli.paradigms.base import Paradigm
 from cotrial.stimuli.schedule import Episode, Trial
-from cotrial.stimuli.settings import Format, Wording
+from cotrial.stimuli.settings import Wording
 
 PLACEHOLDER = "..."
 HALF_PRECISIONS = ("bfloat16", "float16")

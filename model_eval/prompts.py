@@ -11,8 +11,9 @@ from cotrial.errors import CotrialError, ProbeError
 from cotrial.model_eval.catalog import Checkpoint
 from cotrial.model_eval.chat import ChatTemplate, control_pattern, opening_ids
 from cotrial.model_eval.splicing import shared_length, spliced_ids
+from cotrial.stimuli.model_settings import Format
 from cotrial.stimuli.paradigms.base import BLANK
-from cotrial.stimuli.settings import Format, Wording
+from cotrial.stimuli.settings import Wording
 
 _OPEN, _CLOSE = "\ue000", "\ue001"  # Of Unicode's private use area.
 

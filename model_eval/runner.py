@@ -123,7 +123,7 @@ class Runner:
 
     def _watching(self, query: Query, prompt: Prompt, script: Script, trial: Trial) -> Query:
         """A repeat, and the control in its place, watch the earlier presentations of its word."""
-        if (trial.exposure or 1) == 1:
+        if (trial.factors.get("exposure") or 1) == 1:
             return query
         trials, history = script.episode.trials, self._history(script, trial, ())
         for index, turn in enumerate(history):

@@ -1,4 +1,4 @@
-"""An item: one row of words.csv, or one target's rows of frames.csv."""
+"""An item: one row of a task's table, or one target's rows."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -19,8 +19,8 @@ class Item:
     name: str
     role: ItemRole
     answer: str  # The right category, or the ending that is shown.
-    texts: tuple[str, ...]  # One text for all exposures, or one for each.
-    category: str = ""  # Balanced over lags, and shared by an item and its control.
+    texts: tuple[str, ...]  # One text, or one for each time that it is shown.
+    category: str = ""  # Balanced over a design, and shared by an item and its control.
     frequency: float | None = None
     normed_answers: tuple[tuple[str, ...], ...] = ()  # What people answered to each text.
     norms: tuple[str, ...] = ()  # Each text's cloze probability, as its table gives it.
@@ -35,13 +35,13 @@ def read_role(record: Record) -> ItemRole:
     raise record.error(f"the role is {quoted(record['role'])}. {suggestion(written, ITEM_ROLES)}")
 
 
-def read_stimulus(record: Record, column: str) -> str:
+def read_stimulus(record: Record, column: str, longest: int = MAX_TEXT_LENGTH) -> str:
     """A cell that participants will see."""
     text = record[column]
     if not text:
         raise record.error(f"the {column} is empty. Fill it in, or remove the row.")
-    if len(text) > MAX_TEXT_LENGTH:
-        raise record.error(f"the {column} is longer than {MAX_TEXT_LENGTH} characters.")
+    if len(text) > longest:
+        raise record.error(f"the {column} is longer than {longest} characters.")
     if any(category(character) == "Cc" for character in text):
         raise record.error(f"the {column} {quoted(text)} holds an invisible control character.")
     return text

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from cotrial.stimuli.inflections import is_english, is_relative
 from cotrial.stimuli.items import Item, with_role
+from cotrial.stimuli.paradigms import PARADIGMS
 from cotrial.stimuli.paradigms.base import Paradigm
 from cotrial.stimuli.paradigms.categorization import Categorization
-from cotrial.stimuli.settings import BUILT_IN, CategorizationDesign
+from cotrial.stimuli.task_settings import CategorizationSettings
 from cotrial.text import first_few, folded, words_in
 
 _BY_EXAMPLE = "Which group does the word belong to:"
@@ -39,7 +40,7 @@ def wording_problems(paradigm: Paradigm) -> Iterator[str]:
 
 
 def wording_notes(paradigm: Paradigm, items: list[Item]) -> Iterator[str]:
-    if paradigm.name not in BUILT_IN:
+    if type(paradigm) not in PARADIGMS.values():
         return
     if isinstance(paradigm, Categorization):
         if paradigm.question.startswith(_BY_EXAMPLE) and _stock_texts(paradigm):
@@ -75,7 +76,7 @@ def _asks_for_a_kind(paradigm: Paradigm) -> bool:
     """Whether a study's own categories stand in the sentences made for living and nonliving."""
     return (
         isinstance(paradigm, Categorization)
-        and set(paradigm.options) != set(CategorizationDesign().categories)
+        and set(paradigm.options) != set(CategorizationSettings().categories)
         and not paradigm.question
         and bool(_stock_texts(paradigm))
     )

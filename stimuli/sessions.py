@@ -5,10 +5,12 @@ from math import ceil, lcm
 
 from cotrial.stimuli.paradigms.base import Paradigm
 from cotrial.stimuli.schedule import Episode, Schedule, Trial
+from cotrial.stimuli.screens import Answered, Screen, Show
 from cotrial.stimuli.settings import Settings
 
 _READING_MINUTES = 6  # Consent, the check, instructions, questions and debrief.
 _BREAK_MS = 20_000
+_MS_A_WORD = 300  # In a text that is read at one's own pace.
 
 Scheduled = list[tuple[Paradigm, Schedule]]
 
@@ -20,7 +22,14 @@ class Part:
     paradigm: Paradigm
     schedule: Schedule
     episodes: list[Episode]
-    keys: dict[str, str]  # From key to answer, for a choice.
+    keys: dict[str, str]  # From key to answer, if that mapping is counterbalanced.
+
+    def screens(self, trial: Trial) -> list[Screen]:
+        return self.paradigm.screens(trial, self.keys)
+
+    def answered(self, trial: Trial) -> Answered:
+        """The one of a trial's screens that takes an answer."""
+        return next(each for each in self.screens(trial) if isinstance(each, Answered))
 
     def trials(self) -> list[tuple[Episode, Trial]]:
         return [(episode, trial) for episode in self.episodes for trial in episode.trials]
@@ -28,7 +37,12 @@ class Part:
 
 def condition_count(tasks: Scheduled) -> int:
     """Participants in one full crossing of list, key mapping and task order."""
-    return 4 * lcm(*(schedule.list_count for _, schedule in tasks))
+    [(paradigm, _), *others] = tasks
+    return _list_cycle(tasks) * (4 if paradigm.keys or others else 1)
+
+
+def _list_cycle(tasks: Scheduled) -> int:
+    return lcm(*(schedule.list_count for _, schedule in tasks))
 
 
 def session(tasks: Scheduled, number: int) -> list[Part]:
@@ -37,14 +51,14 @@ def session(tasks: Scheduled, number: int) -> list[Part]:
     Lists, key mapping and task order all change from one condition to the next, so that the first
     few are nearly balanced, and `condition_count` of them are fully crossed.
     """
-    round_, place = divmod(number, condition_count(tasks) // 4)
+    round_, place = divmod(number, _list_cycle(tasks))
     reverse_order, reverse_keys = divmod((place + place // 4 + round_) % 4, 2)
     parts = [
         Part(
             paradigm,
             schedule,
             schedule.of_list(place % schedule.list_count + 1),
-            dict(zip(paradigm.keys, paradigm.options[:: -1 if reverse_keys else 1], strict=True)),
+            dict(zip(paradigm.keys, paradigm.options[:: -1 if reverse_keys else 1], strict=False)),
         )
         for paradigm, schedule in tasks
     ]
@@ -57,7 +71,14 @@ def expected_minutes(tasks: Scheduled, settings: Settings) -> int:
         return settings.payment.minutes
     timing, total_ms = settings.timing, 0
     for part in session(tasks, 0):
-        ending_ms = timing.ending_ms if part.paradigm.response_kind == "text" else 0
-        trial_ms = timing.fixation_ms + part.paradigm.typical_rt_ms + ending_ms
-        total_ms += len(part.trials()) * trial_ms + len(part.episodes) * _BREAK_MS
+        for _, trial in part.trials():
+            total_ms += timing.fixation_ms + part.paradigm.typical_rt_ms
+            total_ms += sum(_reading_ms(s) for s in part.screens(trial) if isinstance(s, Show))
+        total_ms += len(part.episodes) * _BREAK_MS
     return ceil(total_ms / 60_000) + _READING_MINUTES
+
+
+def _reading_ms(screen: Show) -> int:
+    if screen.duration_ms is None:
+        return _MS_A_WORD * len(screen.text.split())
+    return screen.duration_ms

@@ -1,97 +1,78 @@
-"""A study folder: its settings, items and frozen schedules."""
+"""A study: its settings, and its tasks with their frozen schedules."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import get_args
 
 from cotrial.errors import CotrialError, DesignError
 from cotrial.provenance import content_hash
 from cotrial.responses import Layout
-from cotrial.stimuli.audit import audit
+from cotrial.stimuli.designs.base import Design
+from cotrial.stimuli.designs.latin_square.design import LatinSquare
+from cotrial.stimuli.designs.repetition.design import Repetition
 from cotrial.stimuli.folder import StudyFolder
 from cotrial.stimuli.items import Item
-from cotrial.stimuli.layouts import build_schedule
 from cotrial.stimuli.paradigms import PARADIGMS
 from cotrial.stimuli.paradigms.base import Outline, Paradigm
-from cotrial.stimuli.paradigms.own import explained, own_paradigm, refuse_unusable
+from cotrial.stimuli.paradigms.own import own_paradigm
 from cotrial.stimuli.schedule import Schedule, load_schedule
 from cotrial.stimuli.sessions import Scheduled
-from cotrial.stimuli.settings import OwnDesign, read_settings
-from cotrial.stimuli.upgrades import items_as_frozen
-from cotrial.tables import Record, read_table, read_text
+from cotrial.stimuli.settings import read_settings
+from cotrial.tables import read_text
 
 
 @dataclass(frozen=True)
 class Task:
-    """One paradigm with one study's items."""
+    """What one trial is, and how the study's trials of that kind are ordered."""
 
     paradigm: Paradigm
-    folder: Path
-    seed: int
+    design: Design
 
-    @cached_property
-    def records(self) -> list[Record]:
-        path = self.folder / self.paradigm.file
-        if not path.exists() and path.with_suffix(".xlsx").exists():
-            path = path.with_suffix(".xlsx")
-        return read_table(path, self.paradigm.columns)
-
-    @cached_property
+    @property
     def items(self) -> list[Item]:
-        paradigm, records = self.paradigm, self.records
-        if not isinstance(paradigm.design, OwnDesign):
-            return items_as_frozen(paradigm, records, self._is_frozen)
-        with explained(self.folder / paradigm.design.file):
-            refuse_unusable(paradigm, items := list(paradigm.items(records)))
-        return items
+        return self.design.items
 
     def schedule(self, layout: Layout) -> Schedule:
         """The frozen schedule of this design or, if there is none yet, the one it would get."""
-        path = self._frozen_path(layout, self.items)
-        if path.exists():
-            return load_schedule(path)
-        return build_schedule(self.paradigm, self.items, layout, self.seed)
+        if (path := self.design.frozen_path(layout)).exists():
+            return self.design.refreshed(load_schedule(path))
+        return self.design.build(layout)
 
     def freeze(self, layout: Layout) -> Schedule:
         """The schedule, audited and stored, so that no upgrade can change a running study."""
         schedule = self.schedule(layout)
-        if not (path := self._frozen_path(layout, self.items)).exists():
-            for finding in audit(schedule, self.paradigm, self.items):
+        if not (path := self.design.frozen_path(layout)).exists():
+            for finding in self.design.audit(schedule):
                 if finding.problems:
                     raise DesignError(f"{finding.problems[0]} `cotrial check` lists all problems.")
             schedule.save(path)
         return schedule
-
-    def _is_frozen(self, items: list[Item]) -> bool:
-        return any(self._frozen_path(layout, items).exists() for layout in get_args(Layout))
-
-    def _frozen_path(self, layout: Layout, items: list[Item]) -> Path:
-        """Named by all that decides the trials: an edit gets a new file, and the old one stays."""
-        design = self.paradigm.design
-        shown = sorted((item.name, item.role, item.answer, item.texts) for item in items)
-        key = [self.seed, design.lags, design.exposures, design.max_episode_trials, shown]
-        name = f"{self.paradigm.name}-{layout}-{content_hash(key)}.json"
-        return self.folder / "data" / "schedules" / name
 
 
 class Study(StudyFolder):
     def __init__(self, folder: Path | str) -> None:
         super().__init__(folder)
         self.settings = read_settings(self.folder / "study.toml")
-        self.paradigms = PARADIGMS | {
-            name: own_paradigm(name, self.folder / design.file)
-            for name, design in self.settings.paradigms.items()
+        kinds = PARADIGMS | {
+            name: own_paradigm(name, self.folder / section.file)
+            for name, section in self.settings.paradigms.items()
         }
-        self.tasks = {
-            name: Task(self.paradigms[name](self.settings), self.folder, self.settings.seed)
-            for name in self.settings.tasks
-        }
+        self.paradigms = {name: kind(self.settings) for name, kind in kinds.items()}
+        self.tasks = {name: self._task(self.paradigms[name]) for name in self.settings.tasks}
+
+    def _task(self, paradigm: Paradigm) -> Task:
+        design = LatinSquare if paradigm.design.is_factorial else Repetition
+        return Task(paradigm, design(paradigm, self.folder, self.settings))
 
     @property
     def outlines(self) -> dict[str, Outline]:
         """Also of the tasks that it has data for, and no longer runs."""
-        return {name: kind.outline() for name, kind in self.paradigms.items()}
+        return {name: paradigm.outline() for name, paradigm in self.paradigms.items()}
+
+    @property
+    def meanings(self) -> dict[str, str]:
+        """The columns that its designs and paradigms add to the response table, in order."""
+        parts = (each for task in self.tasks.values() for each in (task.design, task.paradigm))
+        return {column: meaning for part in parts for column, meaning in part.meanings.items()}
 
     def freeze_for_people(self) -> Scheduled:
         """The schedules that participants take, real and simulated alike."""
@@ -99,8 +80,10 @@ class Study(StudyFolder):
 
     def own_code(self, task: str) -> dict[str, str]:
         """The file of a study's own paradigm, with its hash, since it decides the marking."""
-        design = self.settings.paradigms.get(task)
-        return {design.file: content_hash(read_text(self.folder / design.file))} if design else {}
+        section = self.settings.paradigms.get(task)
+        return (
+            {section.file: content_hash(read_text(self.folder / section.file))} if section else {}
+        )
 
     def task(self, name: str) -> Task:
         if name not in self.tasks:

@@ -26,7 +26,8 @@ from cotrial.cli.app import app
 from cotrial.downloads import Download
 from cotrial.model_eval import catalog
 from cotrial.responses import COLUMNS
-from cotrial.stimuli.settings import Section, Settings
+from cotrial.stimuli.sections import Section
+from cotrial.stimuli.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path for path in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}

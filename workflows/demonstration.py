@@ -6,7 +6,7 @@ from pathlib import Path
 from cotrial.errors import CotrialError, require_extra
 from cotrial.progress import Progress, silent
 from cotrial.responses import Layout
-from cotrial.stimuli.scaffold import write_study
+from cotrial.stimuli.designs.repetition.scaffold import write_study
 from cotrial.workflows.models import run
 from cotrial.workflows.people import simulate
 from cotrial.workflows.results import report

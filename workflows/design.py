@@ -1,25 +1,32 @@
 """Making a study and inspecting its design."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import permutations
 from pathlib import Path
+from typing import Literal, get_args
 
+from cotrial.errors import CotrialError
 from cotrial.experiment_server.experiment import consent_form
 from cotrial.experiment_server.texts import Texts
-from cotrial.responses import Layout, Row
-from cotrial.stimuli.audit import Finding, audit
+from cotrial.responses import Layout, Response
+from cotrial.stimuli.designs.base import Finding
+from cotrial.stimuli.designs.latin_square import scaffold as factorial_scaffold
+from cotrial.stimuli.designs.repetition import scaffold as repetition_scaffold
 from cotrial.stimuli.inflections import stems, stems_in
 from cotrial.stimuli.items import with_role
+from cotrial.stimuli.paradigms import PARADIGMS
 from cotrial.stimuli.paradigms.base import BLANK
 from cotrial.stimuli.readability import wording_notes, wording_problems
-from cotrial.stimuli.scaffold import write_study
-from cotrial.stimuli.schedule import Schedule
-from cotrial.stimuli.sessions import Scheduled, condition_count, expected_minutes, session
+from cotrial.stimuli.requests import ScoreTexts
+from cotrial.stimuli.schedule import Schedule, Trial
+from cotrial.stimuli.sessions import Part, Scheduled, condition_count, expected_minutes, session
 from cotrial.stimuli.study import Study, Task
-from cotrial.stimuli.upgrades import upgrade_notes
 from cotrial.text import first_few
 from cotrial.workflows.rows import Rows
-from cotrial.workflows.selection import selected
+from cotrial.workflows.selection import one_of, selected, several
+
+Template = Literal["repetition", "acceptability"]
 
 _CHARACTERS_PER_TOKEN = 3.6
 
@@ -40,13 +47,15 @@ class ScheduleCheck:
 
 @dataclass(frozen=True)
 class TaskTexts:
-    """What is read before a task, and one trial as a model gets it."""
+    """What is read before a task, and one trial as a person and a model get it."""
 
     task: str
     instructions: list[str]  # For people.
-    model_instruction: str
+    screens: list[str]
+    model_instruction: str  # These three are empty if a model is asked nothing.
     plain: str
     chat: str
+    scored: list[str]  # The texts whose own probability is taken.
     problems: list[str]
 
 
@@ -73,17 +82,31 @@ def init(
     words: Path | str | None = None,
     frames: Path | str | None = None,
     *,
+    template: Template = "repetition",
+    items: Path | str | None = None,
+    factors: Sequence[str] = (),
     language: str | None = None,
     question: str | None = None,
 ) -> str:
     """Make a study folder, and say where its items come from.
 
-    `words` is a table of your own or the McRae feature file; `frames` is a table of your own, the
-    Peelle norms, or "peelle2020" to download them. Without them the starter items are used.
-    `language` is a code such as "de", and `question` what is to be decided about each word.
+    For repetition priming, `words` is a table of your own or the McRae feature file, and `frames`
+    a table of your own, the Peelle norms, or "peelle2020" to download them. For any other
+    `template`, `items` is your table and `factors` are its columns; by default, any `condition`.
+    Without a table, the template's own items are used. `language` is a code such as "de", and
+    `question` what is to be decided about each word or sentence.
     """
-    tables = Path(words) if words else None, Path(frames) if frames else None
-    write_study(Path(folder), *tables, language=language, question=question)
+    if one_of("template", template, get_args(Template)) == "repetition":
+        if items or factors:
+            raise CotrialError("--items and --factor need a --template, such as acceptability.")
+        tables = Path(words) if words else None, Path(frames) if frames else None
+        repetition_scaffold.write_study(Path(folder), *tables, language=language, question=question)
+    else:
+        if words or frames:
+            raise CotrialError(f"The template {template} takes its table as --items.")
+        table, kind = Path(items) if items else None, PARADIGMS[template]
+        names = several(factors)
+        factorial_scaffold.write_study(Path(folder), kind, table, names, language, question)
     return Study(folder).settings.stimuli_source
 
 
@@ -91,7 +114,7 @@ def left_to_write(folder: Path | str) -> list[str]:
     """What a new study still lacks: fillers, and texts for people and models to read."""
     notes: list[str] = []
     for task in Study(folder).tasks.values():
-        if not with_role(task.items, "filler"):
+        if not (task.paradigm.design.is_factorial or with_role(task.items, "filler")):
             notes.append(
                 f"{task.paradigm.file} needs rows with the role `filler`. The starter's fillers "
                 "do not fit its language or its categories."
@@ -102,7 +125,7 @@ def left_to_write(folder: Path | str) -> list[str]:
 
 def schedule(
     folder: Path | str, task: str | None = None, layout: Layout | None = None
-) -> Rows[Row]:
+) -> Rows[Response]:
     """A row for each scheduled trial and control, of one task and layout or of all."""
     chosen = selected(Study(folder), task, layout)
     return Rows(row for each, layout in chosen for row in each.schedule(layout).rows())
@@ -126,40 +149,58 @@ def check(folder: Path | str) -> DesignCheck:
         pay=payment.for_minutes(minutes),
         currency=payment.currency,
         notes=_notes(study, form.placeholders),
-        texts=[_texts(task) for task in study.tasks.values()],
+        texts=[_texts(part) for part in session(live, 0)],
     )
 
 
-def _texts(task: Task) -> TaskTexts:
-    paradigm, item = task.paradigm, with_role(task.items, "target")[0]
-    text, wording = item.texts[0], paradigm.wording
-    fields = {"text": text, "stem": text.partition(BLANK)[0].rstrip(), "answer": item.answer}
+def _texts(part: Part) -> TaskTexts:
+    paradigm, wording = part.paradigm, part.paradigm.wording
+    trial = next(trial for _, trial in part.trials() if trial.role == "target")
+    scored, instruction, plain, chat = list[str](), "", "", ""
+    for request in paradigm.requests(trial):
+        if isinstance(request, ScoreTexts):
+            scored += [f"{request.context} {text}".strip() for text in request.texts]
+        else:
+            stem = request.text.partition(BLANK)[0].rstrip()
+            fields = {"text": request.text, "stem": stem, "answer": trial.answer or "…"}
+            instruction = wording.instruction
+            plain, chat = wording.plain.format(**fields), wording.chat.format(**fields)
     return TaskTexts(
         task=paradigm.name,
         instructions=paradigm.instructions,
-        model_instruction=wording.instruction,
-        plain=wording.plain.format(**fields),
-        chat=wording.chat.format(**fields),
+        screens=[screen.in_words() for screen in part.screens(trial)],
+        model_instruction=instruction,
+        plain=plain,
+        chat=chat,
+        scored=scored,
         problems=list(wording_problems(paradigm)),
     )
 
 
 def _checked(task: Task, schedule: Schedule) -> ScheduleCheck:
-    wording = task.paradigm.wording
+    paradigm = task.paradigm
+    framing = len(paradigm.wording.plain.format(text="", stem="", answer=""))
+
+    def characters(trial: Trial) -> float:
+        return sum(
+            len(request.context) + sum(map(len, request.texts))
+            if isinstance(request, ScoreTexts)
+            else len(request.text) + len(trial.answer) + framing + 2 * _CHARACTERS_PER_TOKEN
+            for request in paradigm.requests(trial)
+        )
+
     trials = [t for episode in schedule.episodes for t in (*schedule.practice, *episode.scored())]
-    framing = len(wording.plain.format(text="", stem="", answer="")) + 2 * _CHARACTERS_PER_TOKEN
-    characters = sum(len(trial.text) + len(trial.answer) + framing for trial in trials)
     return ScheduleCheck(
         task=schedule.task,
         layout=schedule.layout,
         hash=schedule.hash,
-        targets=len(with_role(task.items, "target")),
+        targets=len({trial.item for trial in trials if trial.role == "target"}),
         lists=schedule.list_count,
         episodes=len(schedule.episodes),
         trials=sum(len(episode.trials) for episode in schedule.episodes),
         controls=sum(len(episode.controls) for episode in schedule.episodes),
-        tokens=round(characters / _CHARACTERS_PER_TOKEN),
-        findings=audit(schedule, task.paradigm, task.items),
+        tokens=round(sum(map(characters, trials)) / _CHARACTERS_PER_TOKEN),
+        findings=task.design.audit(schedule),
     )
 
 
@@ -167,6 +208,8 @@ def _notes(study: Study, placeholders: list[str]) -> list[str]:
     """What deserves a look but does not stop a study."""
     notes = []
     for task, other in permutations(study.tasks.values(), 2):
+        if task.paradigm.design.is_factorial:  # Its targets are not there to be primed.
+            continue
         seen = stems_in(*(text for item in other.items for text in (item.name, *item.texts)))
         if shared := [t.name for t in with_role(task.items, "target") if stems(t.name) & seen]:
             notes.append(
@@ -175,16 +218,10 @@ def _notes(study: Study, placeholders: list[str]) -> list[str]:
             )
     for task in study.tasks.values():
         notes += wording_notes(task.paradigm, task.items)
-        notes += upgrade_notes(task.paradigm, task.records, task.items)
+        notes += task.design.notes()
         table = study.folder / task.paradigm.file
         if table.exists() and table != (book := table.with_suffix(".xlsx")) and book.exists():
             notes.append(f"{book.name} is not read while {table.name} is there.")
-        normed = any(any(item.normed_answers) for item in task.items)
-        if task.paradigm.response_kind == "text" and not normed:
-            notes.append(
-                f"{task.paradigm.file} has no normed answers, so contamination was checked in the "
-                "frames' text and endings only."
-            )
     if placeholders:
         notes.append(
             f"The consent form still has placeholders ({', '.join(placeholders)}), so the server "

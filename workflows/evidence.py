@@ -1,6 +1,7 @@
 """Gathering what a study has stored, for the analysis and the export."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from os import sep
 from typing import TYPE_CHECKING
@@ -10,10 +11,11 @@ from cotrial.errors import CotrialError
 from cotrial.model_eval.runs import Record, read_runs, with_attention
 from cotrial.model_eval.yoking import partners
 from cotrial.provenance import content_hash
-from cotrial.responses import COLUMNS, NUMERIC_COLUMNS, Row
+from cotrial.responses import Row
+from cotrial.stimuli.model_settings import name_in_runs
 from cotrial.stimuli.schedule import load_schedule
-from cotrial.stimuli.settings import name_in_runs
 from cotrial.stimuli.study import Study
+from cotrial.workflows.frames import response_frame
 from cotrial.workflows.people import all_people, simulated_responses
 
 if TYPE_CHECKING:
@@ -24,13 +26,6 @@ if TYPE_CHECKING:
 
 
 _RECORDED = ("model", "tuning", "revision", "dtype", "libraries")
-
-
-def response_frame(rows: list[Row], *further: str) -> "pd.DataFrame":
-    import pandas as pd
-
-    frame = pd.DataFrame(rows, columns=[*COLUMNS, *further])
-    return frame.astype({name: NUMERIC_COLUMNS.get(name, "str") for name in COLUMNS})
 
 
 def session_of(study: Study) -> "Session":
@@ -61,6 +56,12 @@ class Stored:
             "simulated": simulated_responses(study),
             "models": [row for record, rows in runs for row in self._labelled(record, rows)],
         }
+        self.meanings: dict[str, str] = {}
+        with suppress(CotrialError):  # A mistake in a table is no reason to hold back the data.
+            self.meanings = study.meanings
+            for name, task in study.tasks.items():
+                for rows in self.sources.values():
+                    task.design.refresh([row for row in rows if row["task"] == name])
         # After the last person is erased, an export must still replace the one that has them.
         earlier = self.people.erased or (study.data / "people").is_dir()
         if not (any(self.sources.values()) or earlier or any(study.data.glob("probes/*/batch*"))):
@@ -70,7 +71,9 @@ class Stored:
             )
 
     def frame(self) -> "pd.DataFrame":
-        return response_frame([row for rows in self.sources.values() for row in rows])
+        return response_frame(
+            [row for rows in self.sources.values() for row in rows], self.meanings
+        )
 
     def yoked_rows(self, source: str) -> Iterator[Row]:
         for record, trials, scores in self._yoked(source):
@@ -85,7 +88,10 @@ class Stored:
 
         study = self.study
         probes = [
-            (record, response_frame(with_attention(self._labelled(record, rows)), "attention"))
+            (
+                record,
+                response_frame(with_attention(self._labelled(record, rows)), arrays=["attention"]),
+            )
             for record, rows in read_runs(study.data / "probes")
         ]
         ran = {record["model"] for record in self.runs}

@@ -32,6 +32,8 @@ def export(
         yoked = {source: list(stored.yoked_rows(source)) for source in ("people", "simulated")}
         dataset = psychds.Dataset(
             name=study.settings.title,
+            topic=" and ".join(dict.fromkeys(task.design.topic for task in study.tasks.values())),
+            meanings=stored.meanings,
             stimuli_source=study.settings.stimuli_source,
             sources=stored.sources,
             yoked=yoked,

@@ -16,7 +16,7 @@ from cotrial.experiment_server.import_key import imported_name, is_pseudonym
 from cotrial.provenance import read_record, write_record
 from cotrial.records import json_records
 from cotrial.responses import FORMAT_VERSION, UNSCHEDULED, Row
-from cotrial.stimuli.settings import IDENTIFIER
+from cotrial.stimuli.sections import IDENTIFIER
 from cotrial.stimuli.study import Study
 from cotrial.tables import MissingColumnError, read_text
 from cotrial.text import first_few, folded, quoted

@@ -18,7 +18,8 @@ from cotrial.model_eval.yoking import Yoking
 from cotrial.progress import Progress, silent
 from cotrial.provenance import atomic_text
 from cotrial.responses import History, Layout
-from cotrial.stimuli.settings import Format, ModelChoice, Tuning
+from cotrial.stimuli.model_settings import Format, Tuning
+from cotrial.stimuli.settings import ModelChoice
 from cotrial.stimuli.study import Study, Task
 from cotrial.workflows.planning import Limit, Planner, Sample
 from cotrial.workflows.rows import Rows

@@ -43,8 +43,8 @@ def simulate(folder: Path | str, participants: int = 48, seed: int | None = None
     effects = study.settings.simulation
     with study.changing():
         tasks = study.freeze_for_people()
-        items = {name: task.items for name, task in study.tasks.items()}
-        rows = list(simulation.simulate(tasks, items, effects, participants, seed))
+        respondents = {name: task.design.respondent(seed) for name, task in study.tasks.items()}
+        rows = list(simulation.simulate(tasks, respondents, participants, seed))
         record = {"seed": seed, "effects": effects.model_dump(), "rows": rows}
         write_record(study.data / _SIMULATED, FORMAT_VERSION, record)
     return len(rows)

@@ -18,7 +18,8 @@ from cotrial.model_eval.runs import (
 )
 from cotrial.model_eval.yoking import Partner, Yoking, partners
 from cotrial.responses import History, Layout, Row
-from cotrial.stimuli.remapping import remapping
+from cotrial.stimuli.designs.repetition.remapping import remapping
+from cotrial.stimuli.designs.repetition.trials import lag_of
 from cotrial.stimuli.schedule import Schedule
 from cotrial.stimuli.study import Study, Task
 from cotrial.workflows.people import all_people, simulated_responses
@@ -50,11 +51,11 @@ class Sample:
                 "Choose another list, --task or --layout."
             )
         if self.lags and schedule.layout == "blocked":
-            if unknown := set(self.lags) - {episode.trials[0].lag for episode in episodes}:
+            if unknown := set(self.lags) - {lag_of(episode.trials[0]) for episode in episodes}:
                 raise CotrialError(
                     f"{schedule.task} has no lag {min(unknown)}. Choose another --lag or --task."
                 )
-            episodes = [episode for episode in episodes if episode.trials[0].lag in self.lags]
+            episodes = [episode for episode in episodes if lag_of(episode.trials[0]) in self.lags]
         return [Script(e) for e in episodes[: self.count(schedule.task, schedule.layout)]]
 
 
@@ -96,7 +97,7 @@ class Planner:
 
     def remap(self, model: Checkpoint, task: Task) -> Scoring:
         probes, paradigm = self.study.settings.probes, task.paradigm
-        schedule, notes = remapping(paradigm, task.items, probes, task.seed)
+        schedule, notes = remapping(paradigm, task.items, probes, self.study.settings.seed)
         wording = paradigm.wording.model_copy(update={"instruction": ""})  # The notes give it.
         procedure = Procedure(paradigm, wording, model.format, labels=probes.labels)
         settings = probes.model_dump(include={"mapping", "reversal"})
@@ -132,7 +133,7 @@ class Planner:
             rows = with_attention([row for key in keys for row in stored[key]])
             cells = item_cells(pd.DataFrame(rows), paradigm.model_measure.column, choice)
             assert cells is not None
-            sets = head_sets(cells, probes.heads, probes.random_sets, task.seed)
+            sets = head_sets(cells, probes.heads, probes.random_sets, self.study.settings.seed)
         shared = {"intact": intact.provenance.id, "ranked_on": keys, "top": sets.get("top")}
         return [
             Scoring(

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 from cotrial.errors import CotrialError, FitError, require_extra
 from cotrial.progress import Progress, silent
 from cotrial.responses import Row
-from cotrial.stimuli import simulation
+from cotrial.stimuli.designs.repetition import simulation
 from cotrial.stimuli.schedule import Schedule
 from cotrial.stimuli.sessions import expected_minutes
 from cotrial.stimuli.study import Study, Task
-from cotrial.workflows.evidence import response_frame
+from cotrial.workflows.frames import response_frame
 from cotrial.workflows.people import MAX_SIMULATED, all_people
 from cotrial.workflows.selection import selected
 

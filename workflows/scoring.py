@@ -11,7 +11,8 @@ from cotrial.model_eval.procedure import StartToken
 from cotrial.model_eval.runs import library_versions
 from cotrial.model_eval.workers import Order, perform
 from cotrial.progress import Progress, silent
-from cotrial.stimuli.settings import Format, ModelChoice
+from cotrial.stimuli.model_settings import Format
+from cotrial.stimuli.settings import ModelChoice
 from cotrial.workflows.selection import DType, one_of
 
 if TYPE_CHECKING:

@@ -8,12 +8,12 @@ from cotrial.errors import CotrialError, suggestion
 from cotrial.model_eval.catalog import Checkpoint, resolve
 from cotrial.model_eval.sweep import Sweep
 from cotrial.responses import Layout
-from cotrial.stimuli.settings import Family, Format, ModelChoice, Tuning
+from cotrial.stimuli.model_settings import Family, Format, Tuning
+from cotrial.stimuli.settings import ModelChoice
 from cotrial.stimuli.study import Study, Task
 
 DType = Literal["float32", "bfloat16", "float16", "float64"]
 Probe = Literal["remap", "attention", "ablate"]
-LAYOUTS: tuple[Layout, ...] = get_args(Layout)
 
 T = TypeVar("T", bound=str)
 
@@ -32,8 +32,10 @@ def several(value: T | Sequence[T]) -> list[T]:
 def selected(study: Study, task: str | None, layout: Layout | None) -> list[tuple[Task, Layout]]:
     """None stands for all."""
     tasks = [study.task(task)] if task else study.tasks.values()
-    layouts = [one_of("layout", layout, LAYOUTS)] if layout else LAYOUTS
-    return [(each, layout) for each in tasks for layout in layouts]
+    found = [(each, own) for each in tasks for own in each.design.layouts]
+    if layout:
+        one_of("layout", layout, list(dict.fromkeys(own for _, own in found)))
+    return [(each, own) for each, own in found if layout in (None, own)]
 
 
 def model_choices(

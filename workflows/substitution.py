@@ -20,7 +20,8 @@ from cotrial.stimuli.dialogues.corpus import Corpus, Kind
 from cotrial.stimuli.dialogues.formats import RELEASED_FILE, read_corpus
 from cotrial.stimuli.dialogues.protocol import Sampling
 from cotrial.stimuli.dialogues.released import DAILYDIALOG
-from cotrial.stimuli.settings import Format, ModelChoice, Tuning
+from cotrial.stimuli.model_settings import Format, Tuning
+from cotrial.stimuli.settings import ModelChoice
 from cotrial.workflows.rows import Rows
 from cotrial.workflows.selection import DType, checkpoints, one_of, several
 

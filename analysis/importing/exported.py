@@ -7,7 +7,7 @@ from cotrial.analysis.importing.values import numbers, time_notation
 from cotrial.cells import NOTHING, Notation
 from cotrial.errors import CotrialError
 from cotrial.responses import COLUMNS, NUMERIC_COLUMNS, Row
-from cotrial.stimuli.settings import IDENTIFIER
+from cotrial.stimuli.sections import IDENTIFIER
 from cotrial.tables import is_workbook
 from cotrial.text import quoted
 

@@ -13,7 +13,7 @@ from cotrial.analysis.people.preceding import with_preceding
 from cotrial.analysis.people.priming import MOST_LAG_LEVELS
 from cotrial.analysis.series import Series
 from cotrial.responses import UNSCHEDULED, Row
-from cotrial.stimuli.settings import Exclusions
+from cotrial.stimuli.people_settings import Exclusions
 
 STRAY_SHARE = 0.1  # Of the trials at the commonest level.
 TIMES = ["rt_ms", "first_key_ms"]

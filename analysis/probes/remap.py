@@ -5,7 +5,7 @@ import numpy as np
 from cotrial.analysis.clustered import clustered
 from cotrial.analysis.series import Series
 from cotrial.responses import Tables
-from cotrial.stimuli.remapping import EXPOSURES
+from cotrial.stimuli.designs.repetition.remapping import EXPOSURES
 
 _STRETCH = 10  # Trials to a point of the learning curve.
 

@@ -21,7 +21,7 @@ from cotrial.analysis.writing.preregistration import (
 )
 from cotrial.analysis.writing.prose import counted, listed
 from cotrial.responses import Row, where
-from cotrial.stimuli.settings import name_in_runs
+from cotrial.stimuli.model_settings import name_in_runs
 from cotrial.stimuli.study import Study
 
 UNSET = "not set"

@@ -15,7 +15,7 @@ from cotrial.analysis.writing.participation import enrolment, unequal_treatment
 from cotrial.analysis.writing.prose import counted, episodes_taken, listed
 from cotrial.analysis.writing.sources import stimuli_source
 from cotrial.responses import UNSCHEDULED, Row, Tables, where
-from cotrial.stimuli.remapping import EXPOSURES
+from cotrial.stimuli.designs.repetition.remapping import EXPOSURES
 
 _REFERENCES = {
     "Bates et al., 2015": "Bates, D., Mächler, M., Bolker, B., & Walker, S. (2015). Fitting linear "

@@ -6,7 +6,7 @@ from pathlib import Path
 from cotrial.analysis.people import preceding
 from cotrial.analysis.people.exclusions import STRAY_SHARE
 from cotrial.analysis.people.priming import MOST_LAG_LEVELS
-from cotrial.stimuli.settings import Exclusions
+from cotrial.stimuli.people_settings import Exclusions
 
 _SCRIPT = Path(__file__).parents[1] / "templates" / "refit.R"
 

@@ -13,6 +13,7 @@ from cotrial.experiment_server.store.database import Database
 from cotrial.experiment_server.store.schema import browsers, participants, trials
 from cotrial.responses import COLUMNS, Row, with_interruptions
 
+_STORED_TOO = ("sequence", "exposure", "lag")
 _BLANK = dict.fromkeys(trials.c.keys())
 _SENDER = (
     select(*participants.c["condition", "token_hash", "check_passed"])
@@ -79,7 +80,7 @@ def answered(database: Database, pseudonym: str) -> set[int]:
 
 def responses(database: Database, previews: bool = False) -> list[Row]:
     """People's trials or, if asked, the previews': by arrival, and then in order."""
-    columns = [column for column in trials.c if column.name in (*COLUMNS, "sequence")]
+    columns = [column for column in trials.c if column.name in (*COLUMNS, *_STORED_TOO)]
     completed = cast(participants.c.completed_at.is_not(None), Integer).label("completed")
     query = (
         select(trials.c.pseudonym.label("agent"), *columns, completed)

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from cotrial.errors import CotrialError
 from cotrial.provenance import content_hash
-from cotrial.stimuli.settings import Tuning
+from cotrial.stimuli.model_settings import Tuning
 
 HUMAN = "human"
 POOLED = "pooled"  # In the place of a model's name, for a fit over several.

@@ -1,7 +1,10 @@
-"""The tasks. Other parts of cotrial switch on a paradigm's response kind, never on its name."""
+"""The tasks. Other parts of cotrial take a paradigm's screens and requests, and never its name."""
 
+from cotrial.stimuli.paradigms.acceptability import Acceptability
 from cotrial.stimuli.paradigms.base import Paradigm
 from cotrial.stimuli.paradigms.categorization import Categorization
 from cotrial.stimuli.paradigms.cloze import Cloze
 
-PARADIGMS: dict[str, type[Paradigm]] = {kind.name: kind for kind in (Categorization, Cloze)}
+PARADIGMS: dict[str, type[Paradigm]] = {
+    kind.name: kind for kind in (Categorization, Cloze, Acceptability)
+}

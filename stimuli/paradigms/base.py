@@ -1,20 +1,25 @@
 """What a paradigm declares."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
+from cotrial.responses import Cell, Cells
 from cotrial.stimuli.items import Item
+from cotrial.stimuli.requests import Complete, Reply, Request, ScoreOptions
+from cotrial.stimuli.schedule import Trial
+from cotrial.stimuli.screens import BLANK as BLANK
+from cotrial.stimuli.screens import Choice, Feedback, Screen, Show, Typed
 from cotrial.stimuli.settings import Check, Settings, Wording
 from cotrial.tables import Record
 
-BLANK = "___"
+ResponseKind = Literal["choice", "text", "rating"]
 
 
 @dataclass(frozen=True)
 class Measure:
-    """A column of the response table, read as evidence of priming."""
+    """A column of the response table, as an outcome to analyse."""
 
     name: str
     column: str
@@ -23,6 +28,7 @@ class Measure:
     sign: Literal[1, -1] = 1  # -1 where less is better, so that facilitation is always positive.
     correct_only: bool = False
     binary: bool = False
+    ordinal: bool = False
 
 
 @dataclass(frozen=True)
@@ -31,9 +37,14 @@ class Outline:
 
     name: str
     title: str
-    response_kind: Literal["choice", "text"]
+    response_kind: ResponseKind
     human_measures: tuple[Measure, ...]
     model_measure: Measure
+    further_model_measures: tuple[Measure, ...] = ()
+
+    @property
+    def is_choice(self) -> bool:
+        return self.response_kind == "choice"
 
 
 RESPONSE_TIME = Measure("rt_ms", "rt_ms", "Response time", "ms", sign=-1, correct_only=True)
@@ -42,28 +53,52 @@ MARGIN = Measure("margin", "margin", "Margin", "nats")
 
 
 class Paradigm(ABC):
+    """What one trial is, for a person and for a model, and how it is marked and measured."""
+
     name: ClassVar[str]
     title: ClassVar[str]
-    response_kind: ClassVar[Literal["choice", "text"]]
-    file: ClassVar[str]
-    columns: ClassVar[tuple[str, ...]]  # Those that the file must have.
-    human_measures: ClassVar[tuple[Measure, ...]]  # The first one decides the headline profile.
-    model_measure: ClassVar[Measure]
+    response_kind: ResponseKind
+    file: str
+    columns: tuple[str, ...]  # Those that the file must have, with the text's first.
+    human_measures: tuple[Measure, ...]  # The first one is the headline.
+    model_measure: Measure
+    further_model_measures: tuple[Measure, ...] = ()
     typical_rt_ms: ClassVar[int] = 1000  # For the expected duration only.
-    cued: ClassVar[bool] = False  # A target's own frame may hold a form of it.
 
-    options: tuple[str, ...] = ()  # The answers of a choice, and the keys that give them.
-    keys: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()  # The possible answers, unless they are typed.
+    keys: tuple[str, ...] = ()  # A key for each option, if their mapping is counterbalanced.
+
+    # In repetition priming.
+    cued: ClassVar[bool] = False  # A target's own frame may hold a form of it.
+    fresh_texts: ClassVar[bool] = False  # A target has a row for each time that it is shown.
+
+    # In a Latin square.
+    shown: tuple[str, ...] = ()  # The columns that an agent reads, beside the text.
+    longest_shown: ClassVar[int] = 5000  # In characters.
+    swaps: bool = False  # It shows two texts, whose order the design counterbalances.
 
     def __init__(self, settings: Settings) -> None:
         self.design = settings.design(self.name)
-        self.language = settings.language
+        self.language, self.timing = settings.language, settings.timing
+        self.file = self.design.items or self.file
 
-    @classmethod
-    def outline(cls) -> Outline:
-        return Outline(
-            cls.name, cls.title, cls.response_kind, cls.human_measures, cls.model_measure
-        )
+    def outline(self) -> Outline:
+        models = self.model_measure, self.further_model_measures
+        return Outline(self.name, self.title, self.response_kind, self.human_measures, *models)
+
+    @property
+    def is_choice(self) -> bool:
+        return self.response_kind == "choice"
+
+    @property
+    def shows_endings(self) -> bool:
+        """Whether a typed trial is followed by its answer, which would prime in any other design."""
+        return self.response_kind == "text" and not self.design.is_factorial
+
+    @property
+    def meanings(self) -> Mapping[str, str]:
+        """The columns that its marks and scores add to the response table."""
+        return {}
 
     @property
     def wording(self) -> Wording:
@@ -99,6 +134,10 @@ class Paradigm(ABC):
     def items(self, records: Sequence[Record]) -> list[Item]:
         """The items in the rows of the paradigm's file."""
 
+    def checked_items(self, records: Sequence[Record]) -> list[Item]:
+        """What designs call. A study's own paradigm gets further checks here."""
+        return self.items(records)
+
     @staticmethod
     def implied_design(records: Sequence[Record]) -> dict[str, object]:
         """The settings that a new study needs in order to use a user's table."""
@@ -107,6 +146,40 @@ class Paradigm(ABC):
     def mark(self, response: str, answer: str) -> dict[str, int]:
         """The columns that say how good a response is: `correct`, and `near_miss` if it applies."""
         return {"correct": int(response == answer)}
+
+    def screens(self, trial: Trial, keys: Mapping[str, str]) -> list[Screen]:
+        """One trial, for a person. `keys` is their mapping from key to option."""
+        screens: list[Screen] = [Choice(trial.text, keys) if self.is_choice else Typed(trial.text)]
+        if self.shows_endings:
+            screens.append(
+                Show(trial.text, self.timing.ending_ms, trial.answer, "ending", owed=True)
+            )
+        elif self.is_choice and trial.role == "practice":
+            screens.append(Feedback(trial.text, trial.answer, self.timing.feedback_ms))
+        return screens
+
+    def requests(self, trial: Trial) -> list[Request]:
+        """One trial, for a model."""
+        if self.is_choice:
+            return [ScoreOptions(trial.text, self.options)]
+        return [Complete(trial.text, trial.answer, self.shows_endings and trial.role == "target")]
+
+    def scores(self, trial: Trial, replies: Sequence[Reply]) -> Cells:
+        """A model's columns of the response table, from its reply to each request."""
+        [reply] = replies
+        logprobs, scores = reply.logprobs, dict[str, Cell]()
+        if self.is_choice:
+            response = max(logprobs, key=logprobs.__getitem__)
+            wrong = max(value for answer, value in logprobs.items() if answer != trial.answer)
+            scores = {"logprob": logprobs[trial.answer], "margin": logprobs[trial.answer] - wrong}
+        else:
+            response = reply.completion
+            if trial.answer:
+                scores["logprob"] = logprobs[trial.answer]
+                scores["logprob_word"] = reply.word_logprobs[trial.answer]
+            if reply.logprob_alone is not None:
+                scores["logprob_isolated"] = reply.logprob_alone
+        return {"response": response, **self.mark(response, trial.answer), **scores}
 
 
 def _changed(wording: Wording, changes: Wording) -> Wording:

@@ -1,21 +1,18 @@
 """Cloze completion: which word ends this sentence?
 
-An agent completes a weakly constraining frame, then reads it with "one possible ending": the
-target. That reading is the exposure. The target fits the frames of later trials too, and priming
-makes people produce it more often and sooner, and models give it more probability.
+An agent completes a frame with one word. In repetition priming it then reads the frame with "one
+possible ending": the target. The target fits the frames of later trials too, and priming makes
+people produce it more often and sooner, and models give it more probability. In a Latin square no
+ending is shown, and a frame needs no target, so the task gives cloze norms.
 """
 
 import re
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
 
-from cotrial.errors import CotrialError
 from cotrial.stimuli.items import Item, read_role, read_stimulus
 from cotrial.stimuli.near_misses import is_near_miss
 from cotrial.stimuli.paradigms.base import BLANK, Measure, Paradigm
-from cotrial.stimuli.settings import Check, Wording
+from cotrial.stimuli.settings import Check, Settings, Wording
 from cotrial.tables import Record
 from cotrial.text import bare, folded, is_word, quoted
 
@@ -33,6 +30,12 @@ class Cloze(Paradigm):
     )
     model_measure = Measure("logprob", "logprob", "Log-probability", "nats")
     typical_rt_ms = 5000
+    fresh_texts = True
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        if not self.shows_endings:
+            self.columns = ("frame",)
 
     def default_wording(self) -> Wording:
         return Wording(
@@ -56,11 +59,11 @@ class Cloze(Paradigm):
         }
 
     def default_instructions(self) -> list[str]:
+        ending = " After each sentence you will see one possible ending: please read it."
         return [
             "You will see sentences that lack their last word. "
             "Type the first word that comes to mind and fits, then press Enter.",
-            "There are no wrong answers. After each sentence you will see one possible ending: "
-            "please read it.",
+            f"There are no wrong answers.{ending if self.shows_endings else ''}",
         ]
 
     def checks(self) -> list[Check]:
@@ -70,67 +73,30 @@ class Cloze(Paradigm):
 
     def items(self, records: Sequence[Record]) -> list[Item]:
         lines: dict[str, int] = {}
-        targets: dict[str, list[Item]] = {}
-        others = []
+        items = []
         for record in records:
-            item = _item(record)
+            items.append(item := _item(record, needs_target=self.shows_endings))
             frame = folded(item.texts[0], self.language)
             if (first := lines.setdefault(frame, record.line)) != record.line:
                 raise record.error(f"this frame is already on line {first}. Keep one of them.")
-            if item.role == "target":
-                targets.setdefault(folded(item.name, self.language), []).append(item)
-            else:
-                others.append(item)
-        words = [word for frames in targets.values() for word in self._words(frames)]
-        return [self._joined(frames, records[0].path) for frames in words] + others
-
-    def _words(self, frames: list[Item]) -> list[list[Item]]:
-        """`Weg` and `weg` are two targets if each has all its frames, and otherwise one."""
-        spellings: dict[str, list[Item]] = {}
-        for frame in frames:
-            spellings.setdefault(frame.name, []).append(frame)
-        complete = all(len(own) >= self.design.exposures for own in spellings.values())
-        return list(spellings.values()) if complete else [frames]
-
-    def _joined(self, frames: list[Item], path: Path | str) -> Item:
-        """A target with a frame for each exposure. Further frames are not used."""
-        needed = self.design.exposures
-        if len(frames) < needed:
-            raise CotrialError(
-                f"{path}: the target {quoted(frames[0].name)} needs {needed} frames, one for each "
-                f"of the `exposures`, and has {len(frames)}. Add frames, or give them the role "
-                "`filler`."
-            )
-        return replace(
-            frames[0],
-            texts=tuple(frame.texts[0] for frame in frames[:needed]),
-            norms=tuple(frame.norms[0] for frame in frames[:needed]),
-            normed_answers=tuple(frame.normed_answers[0] for frame in frames[:needed]),
-        )
-
-    @staticmethod
-    def implied_design(records: Sequence[Record]) -> dict[str, object]:
-        written = [record["target"] for record in records if read_role(record) == "target"]
-        for targets in (map(folded, written), written):
-            counts = set(Counter(targets).values())
-            if len(counts) == 1 and 2 <= min(counts) <= 20:
-                return {"exposures": counts.pop()}
-        return {}
+        return items
 
     def mark(self, response: str, answer: str) -> dict[str, int]:
         """An exact match is correct. An inflection or a slip is a near miss, marked apart."""
+        if not answer:
+            return {}
         given, wanted = bare(response, self.language), bare(answer, self.language)
         exact = given == wanted
         return {"correct": int(exact), "near_miss": int(not exact and is_near_miss(given, wanted))}
 
 
-def _item(record: Record) -> Item:
+def _item(record: Record, needs_target: bool) -> Item:
     frame = re.sub("_+", BLANK, read_stimulus(record, "frame"))
     if not re.fullmatch(rf"[^_]+{BLANK}\W*", frame):
         raise record.error(f"a frame needs one blank ({BLANK}), in the place of its last word.")
-    target = read_stimulus(record, "target")
-    if not is_word(target):
+    target = read_stimulus(record, "target") if needs_target else record.optional("target")
+    if target and not is_word(target):
         raise record.error(f"the target {quoted(target)} must be one word, of letters only.")
     answers = tuple(filter(None, map(str.strip, record.optional("answers").split("|"))))
     role, norms = read_role(record), (record.optional("cloze"),)
-    return Item(target, role, target, (frame,), normed_answers=(answers,), norms=norms)
+    return Item(target or frame, role, target, (frame,), normed_answers=(answers,), norms=norms)

@@ -3,8 +3,7 @@
 import inspect
 import runpy
 import traceback
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from cotrial.errors import CotrialError
 from cotrial.responses import NUMERIC_COLUMNS
 from cotrial.stimuli.items import Item
 from cotrial.stimuli.paradigms.base import BLANK, Paradigm
+from cotrial.tables import Record
 from cotrial.text import quoted
 
 _DECLARED = ("title", "response_kind", "file", "columns", "human_measures", "model_measure")
@@ -33,7 +33,13 @@ def own_paradigm(name: str, path: Path) -> type[Paradigm]:
         raise CotrialError(f"{path}: {kind.__name__} lacks {', '.join(missing)}.")
     if problem := _problem(kind):
         raise CotrialError(f"{path}: {problem}.")
-    return kind
+
+    def checked_items(paradigm: Paradigm, records: Sequence[Record]) -> list[Item]:
+        with explained(path):
+            refuse_unusable(paradigm, items := list(paradigm.items(records)))
+        return items
+
+    return type(kind.__name__, (kind,), {"checked_items": checked_items})
 
 
 @contextmanager
@@ -51,13 +57,11 @@ def explained(path: Path) -> Iterator[None]:
 
 def refuse_unusable(paradigm: Paradigm, items: list[Item]) -> None:
     """What the built-in paradigms see to as they read each row."""
-    names = Counter(item.name for item in items if item.role == "target")
     for item in items:
         problems = {
             "has no name. Columns are named in small letters": not item.name,
             "needs its `texts` as a tuple of texts, as in (word,)": isinstance(item.texts, str)
             or not all(item.texts),
-            "is a target twice": names[item.name] > 1,
         }
         if options := paradigm.options:
             wrong = (

@@ -16,7 +16,7 @@ from cotrial.analysis.profiles import profile
 from cotrial.analysis.series import split_series
 from cotrial.errors import FitError
 from cotrial.stimuli.paradigms.categorization import Categorization
-from cotrial.stimuli.settings import Exclusions
+from cotrial.stimuli.people_settings import Exclusions
 from cotrial.stimuli.study import Study
 
 RT, ACCURACY = Categorization.human_measures

@@ -7,7 +7,7 @@ from pathlib import Path
 import tomlkit
 
 from cotrial import workflows
-from cotrial.stimuli.scaffold import STARTER
+from cotrial.stimuli.designs.repetition.scaffold import STARTER
 
 COTRIAL = str(Path(sys.executable).with_name("cotrial"))
 

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from cotrial import workflows
 from cotrial.errors import CotrialError, DesignError
-from cotrial.stimuli.audit import audit
+from cotrial.stimuli.designs.repetition.audit import audit
+from cotrial.stimuli.designs.repetition.layouts import build_schedule
 from cotrial.stimuli.items import Item
-from cotrial.stimuli.layouts import build_schedule
 from cotrial.stimuli.paradigms import PARADIGMS
 from cotrial.stimuli.sessions import condition_count, session
 from cotrial.stimuli.settings import Settings

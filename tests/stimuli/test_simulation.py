@@ -2,7 +2,7 @@ import pytest
 from helpers.studies import configure
 
 from cotrial import workflows
-from cotrial.stimuli import simulation
+from cotrial.stimuli.designs.repetition import simulation
 from cotrial.stimuli.study import Study
 
 

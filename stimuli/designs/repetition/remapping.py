@@ -17,10 +17,11 @@ from itertools import chain, product
 from random import Random
 
 from cotrial.errors import DesignError
+from cotrial.stimuli.designs.repetition.settings import ProbeSettings
+from cotrial.stimuli.designs.repetition.trials import repetition_trial
 from cotrial.stimuli.items import Item, with_role
 from cotrial.stimuli.paradigms.base import Paradigm
 from cotrial.stimuli.schedule import Episode, Schedule, Trial
-from cotrial.stimuli.settings import Probes
 
 SET_SIZE, EXPOSURES, WARM_UP = 20, 3, 8
 
@@ -28,7 +29,7 @@ Notes = tuple[tuple[int, str], ...]  # What the prompt says before the trial at 
 
 
 def remapping(
-    paradigm: Paradigm, items: list[Item], probes: Probes, seed: int
+    paradigm: Paradigm, items: list[Item], probes: ProbeSettings, seed: int
 ) -> tuple[Schedule, list[Notes]]:
     """As many draws as the targets allow. With fewer than 40, there is one draw of smaller sets."""
     if len(paradigm.options) != 2:
@@ -62,7 +63,7 @@ def remapping(
                 for each in (labels, labels[::-1])
             )
             notes.append(((1, first), (2 * half * EXPOSURES + 1, f"{probes.reversal} {then}")))
-    return Schedule(paradigm.name, "interleaved", (), tuple(episodes)), notes
+    return Schedule.hashed(paradigm.name, "interleaved", (), tuple(episodes)), notes
 
 
 def _trials(
@@ -79,4 +80,4 @@ def _trials(
     ]
     for position, (item, exposure, mapping) in enumerate(shown, 1):
         label = mapping[options.index(item.answer)]
-        yield Trial(position, item.name, item.role, item.texts[0], label, exposure)
+        yield repetition_trial(position, item.name, item.role, item.texts[0], label, exposure)

@@ -1,16 +1,18 @@
-"""Building a schedule from items. This is the only place where trial order is drawn."""
+"""Building a schedule from items. This is the only place where its order is drawn."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, groupby, product, zip_longest
 from math import ceil
+from operator import attrgetter
 from random import Random
 
 from cotrial.errors import DesignError
 from cotrial.responses import Layout, Role
-from cotrial.stimuli.feasibility import refuse_impossible
+from cotrial.stimuli.designs.repetition.feasibility import refuse_impossible
+from cotrial.stimuli.designs.repetition.packing import pack, span
+from cotrial.stimuli.designs.repetition.trials import repetition_trial
 from cotrial.stimuli.items import Item, with_role
-from cotrial.stimuli.packing import pack, span
 from cotrial.stimuli.paradigms.base import Paradigm
 from cotrial.stimuli.schedule import Episode, Schedule, Trial
 
@@ -32,7 +34,7 @@ class _Target:
     def trial(self, role: Role, exposure: int, position: int) -> Trial:
         item = self.control if role == "control" else self.item
         text = item.texts[(self.rotation + exposure - 1) % len(item.texts)]
-        return Trial(position, item.name, role, text, item.answer, exposure, self.lag)
+        return repetition_trial(position, item.name, role, text, item.answer, exposure, self.lag)
 
 
 def build_schedule(paradigm: Paradigm, items: list[Item], layout: Layout, seed: int) -> Schedule:
@@ -43,12 +45,12 @@ def build_schedule(paradigm: Paradigm, items: list[Item], layout: Layout, seed: 
     rng.shuffle(items)
     builder = _Builder(paradigm, items, rng)
     if layout == "blocked":
-        return Schedule(paradigm.name, layout, (), tuple(builder.blocked()))
+        return Schedule.hashed(paradigm.name, layout, (), tuple(builder.blocked()))
     practice = tuple(
-        Trial(position, item.name, "practice", item.texts[0], item.answer)
+        repetition_trial(position, item.name, "practice", item.texts[0], item.answer)
         for position, item in enumerate(with_role(items, "practice"), 1)
     )
-    return Schedule(paradigm.name, layout, practice, tuple(builder.interleaved()))
+    return Schedule.hashed(paradigm.name, layout, practice, tuple(builder.interleaved()))
 
 
 def _cycles(items: list[Item]) -> list[list[Item]]:
@@ -159,7 +161,7 @@ class _Builder:
                     controls.append(target.trial("control", exposure, position))
         for _ in range(_ATTEMPTS):
             if trials := self._filled(placed):
-                return trials, tuple(sorted(controls))
+                return trials, tuple(sorted(controls, key=attrgetter("position")))
         return None
 
     def _filled(self, placed: dict[int, Trial]) -> tuple[Trial, ...] | None:
@@ -171,7 +173,9 @@ class _Builder:
             trial = placed.get(position)
             if trial is None and (filler := next((f for f in pool if f.answer != spent), None)):
                 pool.remove(filler)
-                trial = Trial(position, filler.name, "filler", filler.texts[0], filler.answer)
+                trial = repetition_trial(
+                    position, filler.name, "filler", filler.texts[0], filler.answer
+                )
             if trial is None or trial.answer == spent:
                 return None
             run = run + 1 if trials and trial.answer == trials[-1].answer else 1

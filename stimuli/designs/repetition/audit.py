@@ -2,23 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import groupby, pairwise
 
+from cotrial.stimuli.designs.base import Finding
+from cotrial.stimuli.designs.repetition.layouts import MAX_ANSWER_RUN
+from cotrial.stimuli.designs.repetition.trials import exposure_of, lag_of
 from cotrial.stimuli.inflections import stems, stems_in
 from cotrial.stimuli.items import Item, with_role
-from cotrial.stimuli.layouts import MAX_ANSWER_RUN
 from cotrial.stimuli.paradigms.base import Paradigm
 from cotrial.stimuli.schedule import Episode, Schedule, Trial
 from cotrial.text import folded, quoted
-
-
-@dataclass(frozen=True)
-class Finding:
-    """One property of a schedule, and every way in which it fails."""
-
-    topic: str
-    problems: tuple[str, ...]
 
 
 def audit(schedule: Schedule, paradigm: Paradigm, items: list[Item]) -> list[Finding]:
@@ -57,15 +50,17 @@ def _lags(schedule: Schedule, paradigm: Paradigm) -> Iterator[str]:
                 seen[trial.item].append(trial)
         for item, trials in seen.items():
             gaps = {later.position - earlier.position - 1 for earlier, later in pairwise(trials)}
-            if [trial.exposure for trial in trials] != exposures:
+            if [exposure_of(trial) for trial in trials] != exposures:
                 yield f"{_where(episode)}: '{item}' does not have exposures {exposures}."
-            elif len(gaps | {trial.lag for trial in trials}) > 1:
-                yield f"{_where(episode)}: '{item}' has lag {trials[0].lag} but gaps {gaps}."
+            elif len(gaps | {lag_of(trial) for trial in trials}) > 1:
+                yield f"{_where(episode)}: '{item}' has lag {lag_of(trials[0])} but gaps {gaps}."
 
 
 def _balance(schedule: Schedule, paradigm: Paradigm, targets: dict[str, Item]) -> Iterator[str]:
     lags, exposures = paradigm.design.lags, range(1, paradigm.design.exposures + 1)
-    met = Counter((trial.text, trial.lag, trial.exposure) for trial in shown_targets(schedule))
+    met = Counter(
+        (trial.text, lag_of(trial), exposure_of(trial)) for trial in shown_targets(schedule)
+    )
     for item in targets.values():
         counts = [met[text, lag, n] for text in item.texts for lag in lags for n in exposures]
         if _uneven(counts, 0) or not counts[0]:
@@ -73,13 +68,15 @@ def _balance(schedule: Schedule, paradigm: Paradigm, targets: dict[str, Item]) -
     if schedule.layout == "blocked":
         return
     for number, episodes in groupby(schedule.episodes, lambda episode: episode.list):
-        firsts = [trial for episode in episodes for trial in episode.trials if trial.exposure == 1]
+        firsts = [
+            trial for episode in episodes for trial in episode.trials if exposure_of(trial) == 1
+        ]
         if sorted(trial.item for trial in firsts) != sorted(targets):
             yield f"List {number} does not have every target in exactly one episode."
-        by_lag = Counter(trial.lag for trial in firsts)
+        by_lag = Counter(lag_of(trial) for trial in firsts)
         if _uneven((by_lag[lag] for lag in lags), 1):
             yield f"List {number}: the lags have {dict(by_lag)} targets."
-        cells = Counter((trial.lag, trial.answer) for trial in firsts)
+        cells = Counter((lag_of(trial), trial.answer) for trial in firsts)
         for lag in lags if paradigm.options else ():
             if _uneven((cells[lag, option] for option in paradigm.options), 1):
                 yield f"List {number}: the categories do not balance at lag {lag}."
@@ -101,13 +98,13 @@ def _controls(schedule: Schedule, targets: dict[str, Item]) -> Iterator[str]:
     balance: Counter[tuple[str, int | None, int | None]] = Counter()
     for episode in schedule.episodes:
         shown = {trial.item for trial in episode.trials}
-        repeats = [trial for trial in episode.trials if (trial.exposure or 0) > 1]
+        repeats = [trial for trial in episode.trials if (exposure_of(trial) or 0) > 1]
         if [trial.position for trial in repeats] != [c.position for c in episode.controls]:
             yield f"{_where(episode)} does not have one control for each repeat."
             continue
         for repeat, control in zip(repeats, episode.controls, strict=True):
-            balance[repeat.text, repeat.lag, repeat.exposure] += 1
-            balance[control.text, repeat.lag, repeat.exposure] -= 1
+            balance[repeat.text, lag_of(repeat), exposure_of(repeat)] += 1
+            balance[control.text, lag_of(repeat), exposure_of(repeat)] -= 1
             if control.item in shown:
                 yield f"{_where(episode)} shows its own control '{control.item}'."
             if targets[control.item].category != targets[repeat.item].category:

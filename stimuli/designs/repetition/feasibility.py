@@ -3,11 +3,10 @@
 from collections import Counter
 
 from cotrial.errors import DesignError
+from cotrial.stimuli.designs.base import MAX_TRIALS
+from cotrial.stimuli.designs.repetition.packing import span
 from cotrial.stimuli.items import MAX_ITEMS, Item, with_role
-from cotrial.stimuli.packing import span
 from cotrial.stimuli.paradigms.base import Paradigm
-
-MAX_TRIALS = 1_000_000
 
 
 def refuse_impossible(paradigm: Paradigm, items: list[Item]) -> None:

@@ -1,18 +1,15 @@
 """Writing a new study folder from the starter items, a user's tables or published norms."""
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from cotrial.cells import doubtful_mark, is_number
-from cotrial.errors import CotrialError
 from cotrial.provenance import atomic_text
 from cotrial.responses import Row
+from cotrial.stimuli.designs.repetition.targets import implied_exposures, read_items
 from cotrial.stimuli.inflections import is_english, stems_in
 from cotrial.stimuli.items import Item, ItemRole, read_role, with_role
 from cotrial.stimuli.norms import mcrae, peelle
@@ -21,10 +18,11 @@ from cotrial.stimuli.paradigms.categorization import Categorization
 from cotrial.stimuli.paradigms.cloze import Cloze
 from cotrial.stimuli.readability import names_english, question_by_example
 from cotrial.stimuli.settings import Settings
+from cotrial.stimuli.templates import TEMPLATES, finish_study, refuse_existing, study_language
 from cotrial.tables import Record, read_table, read_text, write_table
-from cotrial.text import folded, quoted
+from cotrial.text import folded
 
-STARTER = Path(__file__).with_name("starter")
+STARTER = TEMPLATES / "repetition"
 _COLUMNS = {
     Categorization.file: ("word", "category", "role", "frequency"),
     Cloze.file: ("frame", "target", "role", "cloze", "answers"),
@@ -50,15 +48,8 @@ def write_study(
     """Nothing is written until both tables have been read, and nothing is ever overwritten."""
     import tomlkit
 
-    for name in ("study.toml", "consent.md", *_COLUMNS):
-        if (folder / name).exists():
-            raise CotrialError(f"{folder / name} already exists. Choose another folder.")
-    try:
-        settings = Settings() if language is None else Settings(language=language)
-    except ValidationError:
-        raise CotrialError(
-            f"--language takes a code such as de or pt-BR, and not {quoted(str(language))}."
-        ) from None
+    refuse_existing(folder, _COLUMNS)
+    settings = study_language(language)
     word_table = _words(words, settings)
     frame_table = _frames(frames, settings, [row["word"] for row in word_table.rows])
     tables = {Categorization.name: word_table, Cloze.name: frame_table}
@@ -84,11 +75,7 @@ def write_study(
     for (name, columns), table in zip(_COLUMNS.items(), (word_table, frame_table), strict=True):
         with atomic_text(folder / name) as file:
             write_table(file, columns, table.rows)
-    shutil.copyfile(STARTER / "consent.md", folder / "consent.md")
-    with (folder / ".gitignore").open("a", encoding="utf-8") as file:
-        file.write("\n# Participants' data\n/data/\n")
-    with atomic_text(folder / "study.toml") as file:
-        file.write(tomlkit.dumps(document))
+    finish_study(folder, STARTER, tomlkit.dumps(document))
 
 
 def _words(path: Path | None, settings: Settings) -> _Table:
@@ -125,9 +112,9 @@ def _completed(kind: type[Paradigm], records: list[Record], noun: str, given: Se
     if "agent_kind" in records[0].cells:  # A report's table, whose text was made inert.
         plain = ({name: cell.removeprefix("'") for name, cell in r.cells.items()} for r in records)
         records = [replace(r, cells=own) for r, own in zip(records, plain, strict=True)]
-    design = kind.implied_design(records)
+    design = implied_exposures(records) if kind.fresh_texts else kind.implied_design(records)
     paradigm = kind(Settings.model_validate({kind.name: design, "language": given.language}))
-    items = paradigm.items(records)
+    items = read_items(paradigm, records)
     rows: list[Row] = [_row(paradigm, record) for record in records]
     source = f"{noun} from {Path(records[0].path).name}."
     if "categories" in design:
@@ -138,7 +125,7 @@ def _completed(kind: type[Paradigm], records: list[Record], noun: str, given: Se
         english = is_english(text for item in items for text in item.texts)
     if not english:
         return _Table(rows, source, design, english=False)
-    starter = kind(Settings()).items(_starter(paradigm))
+    starter = read_items(kind(Settings()), _starter(paradigm))
     names = stems_in(*(item.name for item in items))
     texts = {folded(text) for item in items for text in item.texts}
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from cotrial.errors import CotrialError
+from cotrial.stimuli.designs.repetition.targets import read_items
 from cotrial.stimuli.items import Item, read_role, with_role
 from cotrial.stimuli.paradigms.base import Paradigm
 from cotrial.stimuli.paradigms.categorization import Categorization
@@ -22,9 +23,9 @@ def items_as_frozen(
 ) -> list[Item]:
     if (earlier := _as_read_earlier(paradigm, records)) != records:
         with suppress(CotrialError):
-            if is_frozen(items := paradigm.items(earlier)):
+            if is_frozen(items := read_items(paradigm, earlier)):
                 return items
-    return paradigm.items(records)
+    return read_items(paradigm, records)
 
 
 def upgrade_notes(paradigm: Paradigm, records: list[Record], items: list[Item]) -> Iterator[str]:

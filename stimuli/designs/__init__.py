@@ -1,0 +1,1 @@
+"""The designs. Each has a folder, and only `cotrial.stimuli.study` chooses between them."""

@@ -1,0 +1,111 @@
+"""Recounting a Latin square from its finished schedule, with none of the builder's bookkeeping."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, pairwise
+
+from cotrial.responses import Cell
+from cotrial.stimuli.designs.base import Finding
+from cotrial.stimuli.designs.latin_square.orders import LONGEST_RUN, can_part
+from cotrial.stimuli.designs.latin_square.table import SWAPPED, Table
+from cotrial.stimuli.schedule import Episode, Schedule, Trial
+from cotrial.text import quoted
+
+
+def audit(schedule: Schedule, table: Table) -> list[Finding]:
+    lists = {n: list(own) for n, own in groupby(schedule.episodes, lambda episode: episode.list)}
+    if schedule.layout == "isolated":
+        checks = {"items": _isolated(schedule, table)}
+    else:
+        checks = {
+            "items": _each_item_once(lists, table),
+            "balance": _balance(lists, table),
+            "episodes": _blocks(lists, table),
+            "order": _runs(lists, table),
+        }
+    return [Finding(topic, tuple(dict.fromkeys(found))) for topic, found in checks.items()]
+
+
+def _cell(trial: Trial, factors: Sequence[str]) -> tuple[Cell, ...]:
+    return tuple(trial.factors[factor] for factor in factors)
+
+
+def _targets(episodes: Iterable[Episode]) -> list[Trial]:
+    return [trial for episode in episodes for trial in episode.trials if trial.role == "target"]
+
+
+def _spread(counts: Iterable[int]) -> int:
+    counts = list(counts)
+    return max(counts) - min(counts)
+
+
+def _isolated(schedule: Schedule, table: Table) -> Iterator[str]:
+    if any(len(episode.trials) != 1 for episode in schedule.episodes):
+        yield "An episode of the isolated layout has more than one trial."
+    found = Counter((t.item, t.text) for episode in schedule.episodes for t in episode.trials)
+    if found != Counter(
+        (each.item, each.text) for each in table.stimuli if each.role != "practice"
+    ):
+        yield "The isolated layout does not have each row of the table once."
+
+
+def _each_item_once(lists: dict[int, list[Episode]], table: Table) -> Iterator[str]:
+    wanted = sorted([*table.targets, *(each.item for each in table.with_role("filler"))])
+    for number, episodes in lists.items():
+        if sorted(trial.item for episode in episodes for trial in episode.trials) != wanted:
+            yield f"List {number} does not have each item and filler once."
+
+
+def _balance(lists: dict[int, list[Episode]], table: Table) -> Iterator[str]:
+    everywhere = [trial for episodes in lists.values() for trial in _targets(episodes)]
+    met = Counter((trial.item, trial.text, _cell(trial, table.factors)) for trial in everywhere)
+    for item, rows in table.targets.items():
+        counts = [met[item, row.text, row.cell(table.factors)] for row in rows]
+        if _spread(counts) or not counts[0]:
+            yield f"Item {quoted(item)} does not meet each condition equally often."
+    if table.paradigm.swaps:
+        surplus: Counter[tuple[str, tuple[Cell, ...]]] = Counter()
+        for trial in everywhere:
+            surplus[trial.item, _cell(trial, table.factors)] += 1 if trial.columns[SWAPPED] else -1
+        if any(abs(count) > 1 for count in surplus.values()):
+            yield "The two sentences of an item do not come first equally often."
+
+    cells = table.cells(table.within)
+    for number, episodes in lists.items():
+        targets = _targets(episodes)
+        if len({_cell(trial, table.between_participants) for trial in targets}) > 1:
+            yield f"List {number} mixes the levels of a factor that is between participants."
+        for kinds in {(), table.between_items}:
+            found = Counter((_cell(t, kinds), _cell(t, table.within)) for t in targets)
+            if any(_spread(found[kind, cell] for cell in cells) > 1 for kind, _ in found):
+                yield f"List {number}: the conditions do not balance to within one."
+
+
+def _blocks(lists: dict[int, list[Episode]], table: Table) -> Iterator[str]:
+    for number, episodes in lists.items():
+        enough = len(table.with_role("filler")) >= len(episodes)
+        for episode in episodes:
+            where, roles = (
+                f"List {number}, block {episode.number}",
+                [t.role for t in episode.trials],
+            )
+            if len(roles) > table.paradigm.design.max_episode_trials:
+                yield f"{where} has {len(roles)} trials."
+            if (enough or "filler" in roles) and roles[0] != "filler":
+                yield f"{where} does not open with a filler."
+            together = sum(pair == ("target", "target") for pair in pairwise(roles))
+            if together > max(roles.count("target") - max(roles.count("filler"), 1), 0):
+                yield f"{where}: its fillers could part more of its targets."
+
+
+def _runs(lists: dict[int, list[Episode]], table: Table) -> Iterator[str]:
+    for number, episodes in lists.items():
+        trials = _targets(episodes)
+        counts = list(Counter(_cell(trial, table.factors) for trial in trials).values())
+        if len(counts) == 1:
+            continue
+        if not can_part(counts):  # Then fillers must break the runs.
+            trials = [trial for episode in episodes for trial in episode.trials]
+        for cell, run in groupby(trials, lambda trial: _cell(trial, table.factors)):
+            if any(cell) and len(list(run)) > LONGEST_RUN:
+                yield f"List {number}: one condition comes three times running."

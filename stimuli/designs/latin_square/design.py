@@ -1,0 +1,94 @@
+"""The Latin square, as a design."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import cast
+
+from cotrial.provenance import content_hash
+from cotrial.responses import Cell, Layout, Response
+from cotrial.stimuli.designs.base import Design, Finding
+from cotrial.stimuli.designs.latin_square import simulation
+from cotrial.stimuli.designs.latin_square.audit import audit
+from cotrial.stimuli.designs.latin_square.lists import build_schedule
+from cotrial.stimuli.designs.latin_square.notes import notes
+from cotrial.stimuli.designs.latin_square.table import SWAPPED, Stimulus, Table
+from cotrial.stimuli.items import Item
+from cotrial.stimuli.schedule import Schedule, Trial
+from cotrial.stimuli.simulation import Respondent
+
+
+class LatinSquare(Design):
+    name = "latin_square"
+    layouts = ("isolated", "interleaved")
+    topic = "A factorial experiment"
+
+    @property
+    def headers(self) -> list[tuple[str, ...]]:
+        first, *others = (*self.paradigm.columns, *(self.paradigm.design.factors or ()))
+        return [(first, *others), ("text", *others)]
+
+    @cached_property
+    def table(self) -> Table:
+        return Table(self.paradigm, self.records)
+
+    @property
+    def items(self) -> list[Item]:
+        """One for each row."""
+        return self.table.items
+
+    @property
+    def meanings(self) -> dict[str, str]:
+        table = self.table
+        found = {name: f"A factor: {', '.join(levels)}" for name, levels in table.levels.items()}
+        for name, exported in table.further.items():
+            found[exported] = f"The column {name} of {self.paradigm.file}"
+        if self.paradigm.swaps:
+            found[SWAPPED] = "1 if the alternative was shown first, and 0 if the text was"
+        return found
+
+    def key(self) -> str:
+        return self._key
+
+    def build(self, layout: Layout) -> Schedule:
+        return build_schedule(self.table, layout, self.settings.seed)
+
+    def audit(self, schedule: Schedule) -> list[Finding]:
+        return audit(schedule, self.table)
+
+    def respondent(self, seed: int) -> Respondent:
+        return simulation.respondent(self.table, seed)
+
+    def notes(self) -> Iterator[str]:
+        return notes(self.table, self.build("interleaved"))
+
+    def refreshed(self, schedule: Schedule) -> Schedule:
+        def current(trial: Trial) -> Trial:
+            row = self._rows[trial.item, trial.text, *trial.factors.values()]
+            swapped = {SWAPPED: trial.columns[SWAPPED]} if self.paradigm.swaps else {}
+            return replace(trial, columns={**row.columns, **swapped})
+
+        return schedule.with_trials(current)
+
+    def refresh(self, rows: list[Response]) -> None:
+        """What was shown is a matter of record, and stays."""
+        further = [name for name in self.table.further.values() if name not in self.paradigm.shown]
+        for row in cast(list[dict[str, Cell]], rows):
+            key = row.get("item"), row.get("text"), *map(row.get, self.table.factors)
+            if stimulus := self._rows.get(key):
+                row.update((name, stimulus.columns[name]) for name in further)
+
+    @cached_property
+    def _rows(self) -> dict[tuple[Cell, ...], Stimulus]:
+        return {(each.item, each.text, *each.levels.values()): each for each in self.table.stimuli}
+
+    @cached_property
+    def _key(self) -> str:
+        own, shown = self.paradigm.design, self.paradigm.shown
+        rows = sorted(
+            (s.role, s.item, s.cell(self.table.factors), s.text, s.answer)
+            + tuple(s.columns.get(name) or "" for name in shown)
+            for s in self.table.stimuli
+        )
+        settings = own.factors, own.between, own.orders, own.max_episode_trials
+        return content_hash([self.settings.seed, settings, self.paradigm.swaps, rows])

@@ -1,0 +1,46 @@
+"""Writing a new factorial study, from a template's items or from a user's table."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from cotrial.errors import CotrialError
+from cotrial.provenance import atomic_text
+from cotrial.stimuli.designs.latin_square.table import Table
+from cotrial.stimuli.paradigms.base import Paradigm
+from cotrial.stimuli.settings import settings_from
+from cotrial.stimuli.templates import TEMPLATES, finish_study, refuse_existing, study_language
+from cotrial.tables import read_table, read_text, write_table
+
+_ONLY_FACTOR = "condition"
+
+
+def write_study(
+    folder: Path,
+    kind: type[Paradigm],
+    items: Path | None,
+    factors: Sequence[str],
+    language: str | None = None,
+    question: str | None = None,
+) -> None:
+    """Nothing is written until the table has been checked, and nothing is ever overwritten."""
+    import tomlkit
+
+    template = TEMPLATES / kind.name
+    refuse_existing(folder, [kind.file])
+    if factors and not items:
+        raise CotrialError("--factor names a column of your own table, so pass --items too.")
+    document: Any = tomlkit.parse(read_text(template / "study.toml"))
+    document["language"], section = study_language(language).language, document[kind.name]
+    if question is not None:
+        section["question"] = question
+    records = read_table(items or template / kind.file, ("text", *factors))
+    if items:
+        implied = [_ONLY_FACTOR] if _ONLY_FACTOR in records[0].cells else []
+        section.update({"factors": list(factors) or implied, **kind.implied_design(records)})
+        section.pop("simulation", None)  # Its effects are those of the template's own factors.
+        document["stimuli_source"] = f"Items from {items.name}."
+    Table(kind(settings_from(document.unwrap(), "The new study")), records)
+    with atomic_text(folder / kind.file) as file:
+        write_table(file, filter(None, records[0].cells), (record.cells for record in records))
+    finish_study(folder, template, tomlkit.dumps(document))

@@ -1,0 +1,49 @@
+"""What a model is asked in one trial, and what it gives back.
+
+The runner puts a request after the episode's earlier trials, and never asks which paradigm made it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class ScoreOptions:
+    """The text is put in the task's wording, and each option is scored as the answer to it."""
+
+    text: str
+    options: tuple[str, ...]
+    whole_words: bool = False  # An option must end there, so that 1 does not stand for 10 too.
+
+
+@dataclass(frozen=True)
+class Complete:
+    """The text is put in the task's wording, and the model writes its likeliest word. Any `answer`
+    is scored as well."""
+
+    text: str
+    answer: str = ""
+    alone_too: bool = False  # The answer is also scored after this trial alone, with no history.
+
+
+@dataclass(frozen=True)
+class ScoreTexts:
+    """Each text is scored as it stands, with no instruction or chat template: after the model's
+    start token, the first text of each earlier trial of the episode, and the `context`."""
+
+    texts: tuple[str, ...]
+    context: str = ""
+
+
+Request = ScoreOptions | Complete | ScoreTexts
+
+
+@dataclass(frozen=True)
+class Reply:
+    """Each mapping is by option, answer or text. Log-probabilities are natural."""
+
+    logprobs: Mapping[str, float]
+    tokens: Mapping[str, int] = field(default_factory=dict)
+    word_logprobs: Mapping[str, float] = field(default_factory=dict)  # With a boundary after it.
+    completion: str = ""
+    logprob_alone: float | None = None

@@ -1,0 +1,75 @@
+"""What the sections of study.toml are made of."""
+
+from string import Formatter
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+
+def _distinct(values: tuple[object, ...]) -> tuple[object, ...]:
+    if len(set(values)) < len(values):
+        raise ValueError("a value is listed twice")
+    return values
+
+
+IDENTIFIER = "[a-z][a-z0-9_]{0,39}"
+Distinct = AfterValidator(_distinct)
+Share = Annotated[float, Field(gt=0, lt=1)]
+Name = Annotated[str, Field(min_length=1)]
+Identifier = Annotated[str, Field(pattern=f"^{IDENTIFIER}$")]
+
+
+class Section(BaseModel):
+    """None is made at import, since building the first validator would slow `--help`."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class Wording(Section):
+    """How a task is put to a model.
+
+    `plain` is one whole trial as plain text, and `chat` the user's turn of one trial. In both,
+    {text} is the word or frame, and {stem} a frame up to its blank. `ending` shows a cloze ending
+    after the model's own completion.
+    """
+
+    instruction: str = ""
+    plain: str = "{text} {answer}"
+    chat: str = "{text}"
+    ending: str = "One possible ending: {answer}"
+
+    @model_validator(mode="after")
+    def _fields_are_usable(self) -> Self:
+        shapes = {
+            "plain": ([["text", "answer"], ["stem", "answer"]], "{text} or {stem}, then {answer}"),
+            "chat": ([["text"], ["stem"]], "{text} or {stem}"),
+            "ending": ([["answer"]], "{answer}"),
+        }
+        for key, (allowed, described) in shapes.items():
+            parts = Formatter().parse(getattr(self, key))
+            fields = [name + (spec or "") for _, name, spec, _ in parts if name is not None]
+            if fields not in allowed:
+                raise ValueError(f"{key} must hold {described}, and no other field")
+        return self
+
+
+class Check(Section):
+    """A question on the instructions."""
+
+    text: Name
+    options: Annotated[tuple[Name, ...], Field(min_length=2), Distinct]
+    answer: Name
+
+    @model_validator(mode="after")
+    def _can_be_passed(self) -> Self:
+        if self.answer not in self.options:
+            raise ValueError(f"the answer '{self.answer}' is not among its options")
+        return self
+
+
+class Question(Section):
+    """A closing question. Without options, it takes free text."""
+
+    id: Identifier
+    text: Name
+    options: Annotated[tuple[Name, ...], Distinct] = ()

@@ -1,0 +1,63 @@
+"""A task's section of study.toml. Its keys choose the task's design."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from cotrial.stimuli.designs.latin_square.settings import Columns, LatinSquareKeys
+from cotrial.stimuli.designs.repetition.settings import LongRepetitionKeys, RepetitionKeys
+from cotrial.stimuli.sections import Distinct, Identifier, Name, Wording
+
+Key = Annotated[str, Field(pattern="^[a-z]$")]
+
+
+class TaskSettings(LatinSquareKeys, RepetitionKeys):
+    """What every task's section has."""
+
+    items: str = ""  # The table's file, in the place of the paradigm's own.
+    max_episode_trials: int = Field(default=100, ge=2, le=1000)
+    instructions: tuple[Name, ...] = ()  # For people, in the place of the paradigm's own.
+    prompt: Wording = Wording()  # Only the keys that are set replace the paradigm's own.
+    wordings: dict[Identifier, Wording] = Field(default={}, max_length=50)  # Changes to `prompt`.
+
+    @property
+    def is_factorial(self) -> bool:
+        return self.factors is not None
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Self:
+        if taken := self.wordings.keys() & {"default", "all"}:
+            raise ValueError(f"a wording cannot be named '{min(taken)}'. The default is `prompt`")
+        unused = RepetitionKeys if self.is_factorial else LatinSquareKeys
+        if strays := self.model_fields_set & unused.model_fields.keys():
+            if self.is_factorial:
+                raise ValueError(
+                    f"`{min(strays)}` is for repetition priming, and this task is a Latin square "
+                    "of `factors`. Remove one of the two"
+                )
+            raise ValueError(f"`{min(strays)}` is for a Latin square, which needs `factors`")
+        return self
+
+
+class CategorizationSettings(LongRepetitionKeys, TaskSettings):
+    categories: Annotated[tuple[Name, Name], Distinct] = ("living", "nonliving")
+    question: str = ""  # What is to be decided about each word, for people and models alike.
+    keys: Annotated[tuple[Key, Key], Distinct] = ("f", "j")
+
+
+class AcceptabilitySettings(TaskSettings):
+    factors: Columns = ()
+    response: Literal["rating", "choice"] = "rating"
+    scale: int = Field(default=7, ge=2, le=11)  # Its number of points.
+    labels: Annotated[tuple[Name, Name], Distinct] = (
+        "Completely unacceptable",
+        "Completely acceptable",
+    )
+    question: str = ""  # Shown with each sentence, in the place of the paradigm's own.
+    ask_models: bool = True  # Beside their probabilities, get their answers to the question.
+
+
+class OwnTaskSettings(TaskSettings):
+    """The section of a paradigm that the study brings."""
+
+    file: Name
