@@ -89,7 +89,7 @@ COLUMNS = {
     "text_changed": "People: 1 if the browser had changed the text, as a translation does",
     "dropped_frames": "People: frames that the browser missed between the text and the answer",
     "completed": "People: 1 if the participant reached the completion page",
-    "logprob": "Models: natural log-probability of the answer or the judged text, summed over its tokens",
+    "logprob": "Models: natural log-probability of the answer or judged text, over all its tokens",
     "margin": "Models, in a choice: logprob less that of the best other answer",
     "logprob_word": "Models, cloze: log-probability of the answer followed by a word boundary",
     "logprob_isolated": "Models, cloze targets: logprob after the instruction and this frame alone",

@@ -92,7 +92,7 @@ class Paradigm(ABC):
 
     @property
     def shows_endings(self) -> bool:
-        """Whether a typed trial is followed by its answer, which would prime in any other design."""
+        """Whether a typed trial is followed by its answer. In a Latin square that would prime."""
         return self.response_kind == "text" and not self.design.is_factorial
 
     @property

@@ -84,10 +84,9 @@ class LatinSquare(Design):
 
     @cached_property
     def _key(self) -> str:
-        own, shown = self.paradigm.design, self.paradigm.shown
+        own, shown, factors = self.paradigm.design, self.paradigm.shown, self.table.factors
         rows = sorted(
-            (s.role, s.item, s.cell(self.table.factors), s.text, s.answer)
-            + tuple(s.columns.get(name) or "" for name in shown)
+            (s.role, s.item, s.cell(factors), s.text, s.answer, [s.columns.get(n) for n in shown])
             for s in self.table.stimuli
         )
         settings = own.factors, own.between, own.orders, own.max_episode_trials
