@@ -19,7 +19,7 @@ _Spread = Annotated[float, Field(ge=0, le=10)]
 class SimulatedScale(Section):
     """The true effects on one scale, by term, and how much participants and items differ."""
 
-    effects: dict[str, _Effect] = {}  # A term that is not listed has no effect.
+    effects: dict[str, _Effect] = Field(default={})  # A term that is not listed has no effect.
     participant_sd: _Spread = 1
     item_sd: _Spread = 0.5
     participant_effect_sd: _Spread = 0.5
