@@ -19,8 +19,8 @@ os.environ |= {"TRANSFORMERS_VERBOSITY": "error", "TQDM_DISABLE": "1"}
 
 
 def with_cotrial(folder, task, watch):
+    from cotrial.model_eval.backends.tree.scoring import Scorer
     from cotrial.model_eval.runs import unpacked
-    from cotrial.model_eval.scoring import Scorer
 
     runner, scripts = runner_for(MODEL, folder, task, "blocked", CASES[task], watch=watch)
     asked, score = [], Scorer.score

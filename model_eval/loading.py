@@ -16,7 +16,8 @@ from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 
 from cotrial.errors import CotrialError, ProbeError
-from cotrial.model_eval import kernels, tree_attention
+from cotrial.model_eval import kernels
+from cotrial.model_eval.backends.tree import tree_attention
 from cotrial.model_eval.catalog import MERGE_ADVICE, Checkpoint
 from cotrial.model_eval.chat import control_tokens
 from cotrial.model_eval.devices import find_device, free_bytes, room_to_spare, spread, work_scale

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from cotrial.batches import batched
 from cotrial.errors import CotrialError
+from cotrial.model_eval.backends.tree.scoring import Scorer
 from cotrial.model_eval.chat import opening_ids
 from cotrial.model_eval.loading import LanguageModel
 from cotrial.model_eval.procedure import StartToken
 from cotrial.model_eval.prompts import Prompt, Prompter, Query, Split, Turn, continuation_prompt
-from cotrial.model_eval.scoring import Scorer
 from cotrial.model_eval.spacing import separated
 from cotrial.model_eval.splicing import shared_length
 from cotrial.model_eval.vetting import vet

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from cotrial.batches import batched
 from cotrial.errors import CotrialError
+from cotrial.model_eval.backends.tree.scoring import MAX_COMPLETION_TOKENS, Score, Scorer
 from cotrial.model_eval.loading import LanguageModel
 from cotrial.model_eval.procedure import PLACEHOLDER, Procedure, Script
 from cotrial.model_eval.prompts import Prompt, Prompter, Query, Turn, marked
 from cotrial.model_eval.runs import packed
-from cotrial.model_eval.scoring import MAX_COMPLETION_TOKENS, Score, Scorer
 from cotrial.responses import Row
 from cotrial.stimuli.schedule import Trial
 

@@ -3,11 +3,11 @@
 import math
 from statistics import fmean
 
+from cotrial.model_eval.backends.tree.scoring import Scorer
 from cotrial.model_eval.chat import THOUGHT_OPENS
 from cotrial.model_eval.loading import LanguageModel
 from cotrial.model_eval.procedure import HALF_PRECISIONS, Checks, UnsoundError
 from cotrial.model_eval.prompts import Prompter, Query, Turn, continuation_prompt
-from cotrial.model_eval.scoring import Scorer
 from cotrial.stimuli.settings import Wording
 
 MAX_PRECISION_ERROR = 0.125  # Nats: about the size of a lag effect.

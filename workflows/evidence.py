@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from cotrial.analysis.psychds import YOKED_COLUMNS
 from cotrial.errors import CotrialError
+from cotrial.model_eval.repetition.yoking import partners
 from cotrial.model_eval.runs import Record, read_runs, with_attention
-from cotrial.model_eval.yoking import partners
 from cotrial.provenance import content_hash
 from cotrial.responses import Row
 from cotrial.stimuli.model_settings import name_in_runs

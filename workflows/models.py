@@ -11,10 +11,10 @@ from typing import get_args
 from cotrial.errors import CotrialError, require_extra
 from cotrial.model_eval.catalog import Checkpoint, Loading
 from cotrial.model_eval.jobs import Scoring
+from cotrial.model_eval.repetition.yoking import Yoking
 from cotrial.model_eval.runs import Provenance
 from cotrial.model_eval.sweep import Stage, Sweep
 from cotrial.model_eval.workers import opened, release
-from cotrial.model_eval.yoking import Yoking
 from cotrial.progress import Progress, silent
 from cotrial.provenance import atomic_text
 from cotrial.responses import History, Layout

@@ -9,6 +9,7 @@ from cotrial.errors import CotrialError, require_extra
 from cotrial.model_eval.catalog import Checkpoint
 from cotrial.model_eval.jobs import Scoring
 from cotrial.model_eval.procedure import Procedure, Script
+from cotrial.model_eval.repetition.yoking import Partner, Yoking, partners
 from cotrial.model_eval.runs import (
     ProbeProvenance,
     Provenance,
@@ -16,7 +17,6 @@ from cotrial.model_eval.runs import (
     library_versions,
     with_attention,
 )
-from cotrial.model_eval.yoking import Partner, Yoking, partners
 from cotrial.responses import History, Layout, Row
 from cotrial.stimuli.designs.repetition.remapping import remapping
 from cotrial.stimuli.designs.repetition.trials import lag_of

@@ -12,9 +12,9 @@ import torch
 from transformers import GenerationConfig, LogitsProcessorList, StoppingCriteriaList
 
 from cotrial.errors import CotrialError
+from cotrial.model_eval.backends.tree.passes import TreePasses
+from cotrial.model_eval.backends.tree.token_tree import TokenTree
 from cotrial.model_eval.loading import LanguageModel
-from cotrial.model_eval.passes import TreePasses
-from cotrial.model_eval.token_tree import TokenTree
 from cotrial.stimuli.dialogues.protocol import Sampling, is_over
 
 _PADDED_BATCH = 16

@@ -16,7 +16,7 @@ from transformers import AutoTokenizer
 from cotrial import workflows
 from cotrial.errors import CotrialError
 from cotrial.model_eval import pairs
-from cotrial.model_eval.scoring import Scorer
+from cotrial.model_eval.backends.tree.scoring import Scorer
 
 DISTILGPT2 = "distilbert/distilgpt2"
 SENTENCE = "The old man fed the ducks"

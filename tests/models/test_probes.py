@@ -14,11 +14,11 @@ from cotrial import workflows
 from cotrial.analysis.probes.heads import head_sets
 from cotrial.analysis.probes.items import Cells
 from cotrial.errors import CotrialError
+from cotrial.model_eval.backends.tree.scoring import Scorer
 from cotrial.model_eval.catalog import resolve
 from cotrial.model_eval.loading import TREE_ARCHITECTURES, Budget, LanguageModel
 from cotrial.model_eval.prompts import Query
 from cotrial.model_eval.runs import read_runs, unpacked
-from cotrial.model_eval.scoring import Scorer
 from cotrial.stimuli.settings import ModelChoice
 
 

@@ -15,10 +15,10 @@ from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
 from cotrial.errors import CotrialError
+from cotrial.model_eval.backends.tree.scoring import Scorer
 from cotrial.model_eval.catalog import known_tuning, resolve
 from cotrial.model_eval.loading import TREE_ARCHITECTURES, Budget, LanguageModel
 from cotrial.model_eval.prompts import Prompter, Query, continuation_prompt
-from cotrial.model_eval.scoring import Scorer
 from cotrial.model_eval.splicing import spliced_ids
 from cotrial.stimuli.settings import ModelChoice, Wording
 

@@ -23,7 +23,7 @@ from huggingface_hub.errors import GatedRepoError
 from cotrial import workflows
 from cotrial.errors import CotrialError
 from cotrial.model_eval import devices, loading
-from cotrial.model_eval.passes import TreePasses
+from cotrial.model_eval.backends.tree.passes import TreePasses
 from cotrial.model_eval.runs import read_runs, unpacked
 
 DASK = str(Path(sys.executable).with_name("dask"))

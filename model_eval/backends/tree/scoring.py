@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import torch
 
 from cotrial.errors import CotrialError
-from cotrial.model_eval.attention import Watch
+from cotrial.model_eval.backends.tree.attention import Watch
+from cotrial.model_eval.backends.tree.passes import SequencePasses, TreePasses
+from cotrial.model_eval.backends.tree.token_tree import TokenTree
+from cotrial.model_eval.backends.tree.tree_attention import Head
 from cotrial.model_eval.loading import LanguageModel
-from cotrial.model_eval.passes import SequencePasses, TreePasses
 from cotrial.model_eval.prompts import Query
-from cotrial.model_eval.token_tree import TokenTree
-from cotrial.model_eval.tree_attention import Head
 
 MAX_COMPLETION_TOKENS = 8
 

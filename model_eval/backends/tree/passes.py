@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator, Sequence
 
 import torch
 
-from cotrial.model_eval.attention import AttentionReader, Watch
+from cotrial.model_eval.backends.tree.attention import AttentionReader, Watch
+from cotrial.model_eval.backends.tree.token_tree import TokenTree
+from cotrial.model_eval.backends.tree.tree_attention import Head, KeyValueStore, TreePass
 from cotrial.model_eval.loading import LanguageModel
-from cotrial.model_eval.token_tree import TokenTree
-from cotrial.model_eval.tree_attention import Head, KeyValueStore, TreePass
 
 Logits = tuple[list[int], torch.Tensor]  # Nodes, and [node, vocabulary].
 

@@ -18,8 +18,8 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
-from cotrial.model_eval.attention import AttentionReader
-from cotrial.model_eval.token_tree import ROOT, TokenTree
+from cotrial.model_eval.backends.tree.attention import AttentionReader
+from cotrial.model_eval.backends.tree.token_tree import ROOT, TokenTree
 
 NAME = "cotrial_tree"
 Head = tuple[int, int]  # A layer, and a query head in it. Both count from 0.

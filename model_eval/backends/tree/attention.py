@@ -12,7 +12,7 @@ from typing import NamedTuple
 import torch
 
 from cotrial.batches import batched
-from cotrial.model_eval.token_tree import TokenTree
+from cotrial.model_eval.backends.tree.token_tree import TokenTree
 
 
 class Watch(NamedTuple):

@@ -1,0 +1,1 @@
+"""A causal model of transformers, whose sequences share their prefixes in a token tree."""

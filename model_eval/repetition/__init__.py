@@ -1,0 +1,1 @@
+"""What only repetition priming asks of a model: its probes, and runs yoked to participants."""
