@@ -12,7 +12,7 @@ import numpy as np
 from measuring import runner_for
 
 from cotrial import workflows
-from cotrial.analysis.models.priming import model_priming
+from cotrial.analysis.repetition.models.differences import model_priming
 from cotrial.model_eval.vetting import MAX_PRECISION_ERROR, precision_error
 from cotrial.stimuli.paradigms.categorization import Categorization
 

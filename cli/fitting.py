@@ -15,7 +15,7 @@ from rich.cells import cell_len
 from typer.core import TyperCommand
 
 from cotrial import workflows
-from cotrial.analysis.fit_options import Adjustment, Coding, Engine, Family
+from cotrial.analysis.inference.fit_options import Adjustment, Coding, Engine, Family
 from cotrial.cli.console import err, out, progress
 from cotrial.errors import CotrialError, FitError
 from cotrial.progress import Progress

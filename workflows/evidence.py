@@ -21,8 +21,8 @@ from cotrial.workflows.people import all_people, simulated_responses
 if TYPE_CHECKING:
     import pandas as pd
 
-    from cotrial.analysis.findings import Evidence
-    from cotrial.analysis.writing.participation import Participation, Session
+    from cotrial.analysis.repetition.findings import Evidence
+    from cotrial.analysis.study.participation import Participation, Session
 
 
 _RECORDED = ("model", "tuning", "revision", "dtype", "libraries")
@@ -30,7 +30,7 @@ _RECORDED = ("model", "tuning", "revision", "dtype", "libraries")
 
 def session_of(study: Study) -> "Session":
     """Nothing is frozen or written."""
-    from cotrial.analysis.writing.participation import Session
+    from cotrial.analysis.study.participation import Session
     from cotrial.experiment_server.experiment import Experiment
 
     tasks = [(task.paradigm, task.schedule("interleaved")) for task in study.tasks.values()]
@@ -83,8 +83,8 @@ class Stored:
                 yield {name: row.get(name) for name in YOKED_COLUMNS}
 
     def evidence(self) -> "Evidence":
-        from cotrial.analysis.bridge import convergence_in
-        from cotrial.analysis.findings import Evidence
+        from cotrial.analysis.repetition.dialogue import convergence_in
+        from cotrial.analysis.repetition.findings import Evidence
 
         study = self.study
         probes = [
@@ -118,8 +118,8 @@ class Stored:
         )
 
     def _participation(self) -> "Participation":
-        from cotrial.analysis.writing.participation import Participation
-        from cotrial.analysis.writing.preregistration import FILE
+        from cotrial.analysis.plans.preregistration import FILE
+        from cotrial.analysis.study.participation import Participation
 
         served = self.people.participants, self.people.designs, bool(self.people.erased)
         if not (self.people.participants or (self.study.folder / FILE).exists()):

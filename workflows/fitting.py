@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
-from cotrial.analysis.fit_options import Coding, Engine, Family
+from cotrial.analysis.inference.fit_options import Coding, Engine, Family
 from cotrial.errors import require_extra
 from cotrial.progress import Progress, silent
 from cotrial.workflows.selection import one_of

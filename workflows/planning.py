@@ -112,8 +112,8 @@ class Planner:
         require_extra("analysis")
         import pandas as pd
 
-        from cotrial.analysis.probes.heads import halves, head_sets
-        from cotrial.analysis.probes.items import item_cells
+        from cotrial.analysis.repetition.probes.heads import halves, head_sets
+        from cotrial.analysis.repetition.probes.items import item_cells
 
         intact, paradigm = self.attention(model, task), task.paradigm
         schedule, probes, choice = (

@@ -19,7 +19,7 @@ from cotrial.workflows.selection import selected
 if TYPE_CHECKING:
     import pandas as pd
 
-    from cotrial.analysis.power import Population
+    from cotrial.analysis.repetition.power import Population
 
 SIZES = (8, 16, 24, 48, 96, 192)
 _MAX_SIZES = 20
@@ -48,9 +48,9 @@ def power(
         raise CotrialError(f"Give up to {_MAX_SIZES} numbers from 4 to {MAX_SIMULATED:,}.")
     import pandas as pd
 
-    from cotrial.analysis.power import power_of, simulated_fit, studies_for, true_profile
-    from cotrial.analysis.power_report import write_power
-    from cotrial.analysis.workers import results_of
+    from cotrial.analysis.inference.workers import results_of
+    from cotrial.analysis.plans.curves import write_power
+    from cotrial.analysis.repetition.power import power_of, simulated_fit, studies_for, true_profile
 
     scheduled = {each: each.schedule("interleaved") for each in study.tasks.values()}
     minutes = expected_minutes([(each.paradigm, s) for each, s in scheduled.items()], settings)
@@ -90,9 +90,9 @@ def power(
 def _population(
     study: Study, task: Task, schedule: Schedule, pilot: list[Row] | None
 ) -> "Population":
-    from cotrial.analysis.people.exclusions import apply_exclusions
-    from cotrial.analysis.power import population_of
-    from cotrial.analysis.series import split_series
+    from cotrial.analysis.repetition.people.exclusions import apply_exclusions
+    from cotrial.analysis.repetition.power import population_of
+    from cotrial.analysis.study.series import split_series
 
     paradigm, effects, name = task.paradigm, study.settings.simulation, task.paradigm.name
     if pilot is None:
@@ -119,9 +119,9 @@ def _population(
 
 def _lists(study: Study, schedule: Schedule) -> Iterator["pd.DataFrame"]:
     """The target trials of each list, as the analysis gets them from someone who never errs."""
-    from cotrial.analysis.people.exclusions import apply_exclusions
-    from cotrial.analysis.people.preceding import PRECEDING_COLUMNS
-    from cotrial.analysis.series import split_series
+    from cotrial.analysis.repetition.people.exclusions import apply_exclusions
+    from cotrial.analysis.repetition.people.preceding import PRECEDING_COLUMNS
+    from cotrial.analysis.study.series import split_series
 
     shown = [
         row | {"agent": str(row["list"]), "agent_kind": "simulated"}

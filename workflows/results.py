@@ -14,8 +14,8 @@ from cotrial.workflows.selection import model_choices
 if TYPE_CHECKING:
     import pandas as pd
 
-    from cotrial.analysis.findings import Findings
-    from cotrial.analysis.writing.departures import Departures
+    from cotrial.analysis.plans.departures import Departures
+    from cotrial.analysis.repetition.findings import Findings
 
 
 def responses(folder: Path | str) -> "pd.DataFrame":
@@ -38,7 +38,7 @@ def report(folder: Path | str, progress: Progress = silent) -> Path:
     require_extra("analysis")
     study = Study(folder)
     analysed = _analysed(study, progress)
-    from cotrial.analysis.report import write_report
+    from cotrial.analysis.repetition.section import write_report
 
     return write_report(study.folder / "report", *analysed, progress)
 
@@ -48,12 +48,12 @@ def preregister(folder: Path | str) -> Path:
     analysis, and give the path of a page that states them. It can be done again until the study
     has people."""
     require_extra("analysis")
-    from cotrial.analysis import profiles
-    from cotrial.analysis.models import omnibus
-    from cotrial.analysis.pages import write_page
-    from cotrial.analysis.writing.preregistration import store_plan
-    from cotrial.analysis.writing.scope import planned_scope
-    from cotrial.analysis.writing.sources import stimuli_source
+    from cotrial.analysis.plans.preregistration import store_plan
+    from cotrial.analysis.repetition import profiles
+    from cotrial.analysis.repetition.models import omnibus
+    from cotrial.analysis.repetition.writing.scope import planned_scope
+    from cotrial.analysis.report.pages import write_page
+    from cotrial.analysis.report.sources import stimuli_source
 
     study = Study(folder)
     with study.changing():
@@ -67,7 +67,7 @@ def preregister(folder: Path | str) -> Path:
         session, tunings = session_of(study), _tunings(study)
         return write_page(
             study.folder / "preregistration",
-            "preregistration.html",
+            "plans/preregistration.html",
             {},
             {},
             settings=study.settings,
@@ -91,9 +91,9 @@ def _tunings(study: Study) -> dict[str, str | None]:
 def _analysed(study: Study, progress: Progress) -> tuple["Findings", "Departures | None"]:
     """The findings, and how the study differs from any stored plan."""
     stored = Stored(study)
-    from cotrial.analysis.findings import Findings
-    from cotrial.analysis.writing.departures import departures
-    from cotrial.analysis.writing.preregistration import stored_plan
+    from cotrial.analysis.plans.departures import departures
+    from cotrial.analysis.plans.preregistration import stored_plan
+    from cotrial.analysis.repetition.findings import Findings
 
     plan, evidence = stored_plan(study.folder), stored.evidence()
     del stored  # Its rows are many times the size of the frames.

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from cotrial.analysis.clustered import clustered
 from cotrial.analysis.convergence.reuse import Integers, Reuse, RuleSets
+from cotrial.analysis.inference.clustered import clustered
 from cotrial.analysis.mixed.coding import Floats
 from cotrial.responses import Row
 

@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from cotrial.analysis.convergence.excess import LAST_PLACE, group_label
 from cotrial.analysis.convergence.findings import REPAIRED, WITHOUT_ECHOES, Findings
 from cotrial.analysis.convergence.published import POOLED_TERMS
-from cotrial.analysis.drawing import COLOURS, ZERO_LINE, Files, drawn
+from cotrial.analysis.report.drawing import COLOURS, ZERO_LINE, Files, drawn
 from cotrial.responses import Row, where
 from cotrial.stimuli.dialogues.corpus import POOLED
 

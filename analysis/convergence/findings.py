@@ -12,7 +12,7 @@ from cotrial.analysis.convergence.regressions import Regression
 from cotrial.analysis.convergence.reuse import Reuse, unrelated_primes
 from cotrial.analysis.convergence.style import style_means
 from cotrial.analysis.convergence.syntactic import Conditions, Pair
-from cotrial.analysis.workers import results_of
+from cotrial.analysis.inference.workers import results_of
 from cotrial.errors import CotrialError
 from cotrial.progress import Progress
 from cotrial.responses import Row

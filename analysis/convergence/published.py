@@ -7,7 +7,7 @@ import numpy as np
 from cotrial.analysis.convergence.findings import MAIN, Findings
 from cotrial.analysis.convergence.regressions import PERCENTILES
 from cotrial.analysis.convergence.syntactic import sign_test
-from cotrial.analysis.displays import number, p_value
+from cotrial.analysis.report.displays import number, p_value
 from cotrial.responses import Row, where
 
 _COUNTS = {

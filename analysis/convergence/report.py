@@ -6,7 +6,7 @@ from pathlib import Path
 from cotrial.analysis.convergence.figures import figures
 from cotrial.analysis.convergence.findings import Findings
 from cotrial.analysis.convergence.published import POOLED_TERMS, Comparison
-from cotrial.analysis.pages import write_page
+from cotrial.analysis.report.pages import write_page
 from cotrial.provenance import write_record
 from cotrial.responses import Row
 
@@ -28,7 +28,7 @@ def write_report(
     tables = {name: rows for name, rows in tables.items() if rows}
     page = write_page(
         folder,
-        "dialogue/report.html",
+        "convergence/report.html",
         tables,
         dict(figures(findings)),
         findings=findings,

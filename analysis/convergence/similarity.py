@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from cotrial.analysis.clustered import clustered
-from cotrial.analysis.corrections import corrected
+from cotrial.analysis.inference.clustered import clustered
+from cotrial.analysis.inference.corrections import corrected
 from cotrial.responses import Row
 from cotrial.stimuli.dialogues.corpus import HUMAN, Corpus, Position, Responder, collapsed
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 
-from cotrial.analysis.clustered import clustered
+from cotrial.analysis.inference.clustered import clustered
 from cotrial.responses import Row
 from cotrial.stimuli.dialogues.corpus import Corpus, Responder
 

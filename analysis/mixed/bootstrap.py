@@ -12,6 +12,7 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
+from cotrial.analysis.inference.workers import results_of
 from cotrial.analysis.mixed.coding import Floats
 from cotrial.analysis.mixed.design import Design
 from cotrial.analysis.mixed.effects import Effects
@@ -19,7 +20,6 @@ from cotrial.analysis.mixed.estimate import checked_level
 from cotrial.analysis.mixed.predictions import fitted_eta
 from cotrial.analysis.mixed.solution import Solution
 from cotrial.analysis.mixed.solver import solve
-from cotrial.analysis.workers import results_of
 from cotrial.errors import FitError
 from cotrial.progress import Progress
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import qr
 
-from cotrial.analysis.fit_options import Coding, Family
+from cotrial.analysis.inference.fit_options import Coding, Family
 from cotrial.analysis.mixed.coding import ModelMatrix, model_matrix
 from cotrial.analysis.mixed.expressions import Variable
 from cotrial.analysis.mixed.formula import Formula, RandomTerm

@@ -11,7 +11,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy import special
 
-from cotrial.analysis.drawing import MARKERS, STYLE, ZERO_LINE
 from cotrial.analysis.mixed.coding import Floats
 from cotrial.analysis.mixed.design import Design
 from cotrial.analysis.mixed.expressions import columns_of, level_name
@@ -19,6 +18,7 @@ from cotrial.analysis.mixed.means import At, Means, is_categorical
 from cotrial.analysis.mixed.predictions import fitted_eta, residuals
 from cotrial.analysis.mixed.solution import Solution
 from cotrial.analysis.mixed.variances import random_effects
+from cotrial.analysis.report.drawing import MARKERS, STYLE, ZERO_LINE
 from cotrial.errors import CotrialError
 
 _SUFFIXES = (".pdf", ".png", ".svg")

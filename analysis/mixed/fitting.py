@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from cotrial.analysis.fit_options import Coding, Engine, Family
+from cotrial.analysis.inference.fit_options import Coding, Engine, Family
 from cotrial.analysis.mixed.design import build_design
 from cotrial.analysis.mixed.formula import parse
 from cotrial.analysis.mixed.lme4 import fit_in_r

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cotrial.analysis.fit_options import Adjustment
+from cotrial.analysis.inference.fit_options import Adjustment
 from cotrial.analysis.mixed.coding import Floats
 from cotrial.analysis.mixed.design import Design, thresholds_from_gaps
 from cotrial.analysis.mixed.estimate import Estimate, checked_level

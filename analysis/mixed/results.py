@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, get_args
 import numpy as np
 import pandas as pd
 
-from cotrial.analysis.fit_options import Adjustment
+from cotrial.analysis.inference.fit_options import Adjustment
 from cotrial.analysis.mixed import predictions, variances
 from cotrial.analysis.mixed.anova import type_three_tests
 from cotrial.analysis.mixed.coding import Floats

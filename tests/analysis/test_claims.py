@@ -15,11 +15,11 @@ from scipy import stats
 
 from cotrial import workflows
 from cotrial.analysis.mixed import Estimate
-from cotrial.analysis.models.cohorts import corrected_over_models
-from cotrial.analysis.priming import Priming
-from cotrial.analysis.profiles import profile
-from cotrial.analysis.resemblance import Result, resemblance, type_difference
-from cotrial.analysis.writing.summary import sentences
+from cotrial.analysis.repetition.models.cohorts import corrected_over_models
+from cotrial.analysis.repetition.priming import Priming
+from cotrial.analysis.repetition.profiles import profile
+from cotrial.analysis.repetition.resemblance import Result, resemblance, type_difference
+from cotrial.analysis.repetition.writing.summary import sentences
 from cotrial.responses import Tables
 from cotrial.stimuli.paradigms.categorization import Categorization
 

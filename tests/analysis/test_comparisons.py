@@ -12,9 +12,9 @@ from helpers.studies import configure, short_study
 from scipy import stats
 
 from cotrial import workflows
-from cotrial.analysis.probes.ablation import against_random
-from cotrial.analysis.probes.attention import _correlation
-from cotrial.analysis.probes.items import Cells
+from cotrial.analysis.repetition.probes.ablation import against_random
+from cotrial.analysis.repetition.probes.attention import _correlation
+from cotrial.analysis.repetition.probes.items import Cells
 
 SIZES = {"135M": 10**8, "360M": 10**9, "1.7B": 10**10}
 SLOPES = {"base": (0.01, -0.01, 0), "instruct": (-0.28, -0.3, -0.32)}

@@ -7,9 +7,9 @@ from helpers.studies import configure
 from helpers.visitors import Visitor, application
 
 from cotrial import workflows
-from cotrial.analysis.findings import Findings
-from cotrial.analysis.writing.methods import methods
-from cotrial.analysis.writing.sources import stimuli_source
+from cotrial.analysis.repetition.findings import Findings
+from cotrial.analysis.repetition.writing.methods import methods
+from cotrial.analysis.report.sources import stimuli_source
 from cotrial.progress import silent
 from cotrial.stimuli.study import Study
 from cotrial.workflows.evidence import Stored

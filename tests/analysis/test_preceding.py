@@ -12,10 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cotrial import workflows
-from cotrial.analysis.estimates import estimated, with_wrong_answers
-from cotrial.analysis.people.exclusions import apply_exclusions
-from cotrial.analysis.people.preceding import KEYS_BACK, with_preceding
-from cotrial.analysis.series import split_series
+from cotrial.analysis.repetition.estimates import estimated, with_wrong_answers
+from cotrial.analysis.repetition.people.exclusions import apply_exclusions
+from cotrial.analysis.repetition.people.preceding import KEYS_BACK, with_preceding
+from cotrial.analysis.study.series import split_series
 from cotrial.stimuli.study import Study
 
 LAG_0 = {"tasks": ["categorization"], "categorization": {"lags": [0, 2, 8]}}

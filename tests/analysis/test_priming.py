@@ -8,12 +8,12 @@ from scipy import stats
 
 from cotrial import workflows
 from cotrial.analysis.mixed import Estimate
-from cotrial.analysis.models.priming import model_priming
-from cotrial.analysis.people.exclusions import apply_exclusions
-from cotrial.analysis.people.priming import people_priming
-from cotrial.analysis.priming import Priming
-from cotrial.analysis.profiles import profile
-from cotrial.analysis.series import split_series
+from cotrial.analysis.repetition.models.differences import model_priming
+from cotrial.analysis.repetition.people.exclusions import apply_exclusions
+from cotrial.analysis.repetition.people.regression import people_priming
+from cotrial.analysis.repetition.priming import Priming
+from cotrial.analysis.repetition.profiles import profile
+from cotrial.analysis.study.series import split_series
 from cotrial.errors import FitError
 from cotrial.stimuli.paradigms.categorization import Categorization
 from cotrial.stimuli.people_settings import Exclusions

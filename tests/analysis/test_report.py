@@ -9,7 +9,7 @@ from helpers.reports import take_part
 from helpers.studies import configure, read_csv, short_study
 
 from cotrial import workflows
-from cotrial.analysis.writing.latex import escaped
+from cotrial.analysis.report.latex import escaped
 from cotrial.errors import CotrialError
 
 

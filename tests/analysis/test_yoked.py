@@ -9,9 +9,9 @@ from helpers.studies import read_csv
 from helpers.visitors import Visitor, application
 
 from cotrial import workflows
-from cotrial.analysis.people.exclusions import apply_exclusions
-from cotrial.analysis.people.linking import TRIAL, linked
-from cotrial.analysis.series import split_series
+from cotrial.analysis.repetition.people.exclusions import apply_exclusions
+from cotrial.analysis.repetition.people.linking import TRIAL, linked
+from cotrial.analysis.study.series import split_series
 
 YOKED = {"history": "participants"}
 

@@ -23,10 +23,10 @@ from nltk import Tree
 from statsmodels.stats.multitest import multipletests
 
 from cotrial import workflows
-from cotrial.analysis.clustered import clustered
 from cotrial.analysis.convergence.excess import by_place, excess_rows
 from cotrial.analysis.convergence.published import _agreement, _tally
 from cotrial.analysis.convergence.reuse import Reuse, unrelated_primes
+from cotrial.analysis.inference.clustered import clustered
 from cotrial.downloads import Download
 from cotrial.errors import CotrialError
 from cotrial.stimuli.dialogues import released

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from cotrial import workflows
-from cotrial.analysis.descriptives import described
-from cotrial.analysis.estimates import estimated
-from cotrial.analysis.findings import Evidence, Findings, _Job
+from cotrial.analysis.repetition.descriptives import described
+from cotrial.analysis.repetition.estimates import estimated
+from cotrial.analysis.repetition.findings import Evidence, Findings, _Job
 from cotrial.progress import silent
 from cotrial.stimuli.study import Study
 from helpers.studies import configure, short_study

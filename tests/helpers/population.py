@@ -11,9 +11,9 @@ import pandas as pd
 from scipy.special import expit
 
 from cotrial import workflows
-from cotrial.analysis.estimates import estimated
-from cotrial.analysis.people.exclusions import apply_exclusions
-from cotrial.analysis.series import split_series
+from cotrial.analysis.repetition.estimates import estimated
+from cotrial.analysis.repetition.people.exclusions import apply_exclusions
+from cotrial.analysis.study.series import split_series
 from cotrial.responses import COLUMNS
 from cotrial.stimuli.study import Study
 from helpers.studies import configure, read_csv, write_csv

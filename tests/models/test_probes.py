@@ -11,8 +11,8 @@ from helpers.oracle import TOLERANCE, Oracle, probed, traced
 from helpers.studies import configure, short_study
 
 from cotrial import workflows
-from cotrial.analysis.probes.heads import head_sets
-from cotrial.analysis.probes.items import Cells
+from cotrial.analysis.repetition.probes.heads import head_sets
+from cotrial.analysis.repetition.probes.items import Cells
 from cotrial.errors import CotrialError
 from cotrial.model_eval.backends.tree.scoring import Scorer
 from cotrial.model_eval.catalog import resolve

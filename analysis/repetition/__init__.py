@@ -1,0 +1,1 @@
+"""The analysis of repetition priming: all that depends on lags and exposures."""

@@ -1,0 +1,1 @@
+"""A study's data as every analysis gets them: series, exclusions, and who took part."""
