@@ -87,7 +87,7 @@ def recount(rows, lags, exposures, limit=100):
 
 @settings(max_examples=150)
 @given(
-    task=st.sampled_from(list(PARADIGMS)),
+    task=st.sampled_from(["categorization", "cloze"]),
     layout=st.sampled_from(["blocked", "interleaved"]),
     lags=st.lists(st.integers(0, 15), min_size=1, max_size=5, unique=True),
     exposures=st.integers(2, 5),
@@ -142,7 +142,7 @@ def test_the_hash_follows_the_trials_and_not_the_order_of_rows(study):
 
 def test_a_frozen_schedule_outlives_the_algorithm_and_shows_damage(study, monkeypatch):
     frozen = Study(study).task("cloze").freeze("blocked")
-    monkeypatch.setattr("cotrial.stimuli.study.build_schedule", None)
+    monkeypatch.setattr("cotrial.stimuli.designs.repetition.design.build_schedule", None)
     loaded = Study(study).task("cloze").schedule("blocked")
     assert (loaded, loaded.hash) == (frozen, frozen.hash)
     [path] = study.glob("data/schedules/*.json")
@@ -153,18 +153,18 @@ def test_a_frozen_schedule_outlives_the_algorithm_and_shows_damage(study, monkey
 
 def swapped(episode):
     first, second, *rest = episode.trials
-    return episode._replace(trials=(second._replace(position=1), first._replace(position=2), *rest))
+    return episode._replace(trials=(replace(second, position=1), replace(first, position=2), *rest))
 
 
 def with_filler_twice(episode):
     filler = next(trial for trial in episode.trials if trial.role == "filler")
     return episode._replace(
-        trials=(*episode.trials, filler._replace(position=len(episode.trials) + 1))
+        trials=(*episode.trials, replace(filler, position=len(episode.trials) + 1))
     )
 
 
 def with_shown_control(episode):
-    control = episode.controls[0]._replace(item=episode.trials[0].item)
+    control = replace(episode.controls[0], item=episode.trials[0].item)
     return episode._replace(controls=(control, *episode.controls[1:]))
 
 

@@ -32,7 +32,7 @@ def refuse_unorderable(table: Table, targets: list[Placed], fillers: int) -> Non
     if len(counts) == 1 or can_part(list(counts.values())) or fillers >= len(targets):
         return
     [(cell, count)] = counts.most_common(1)
-    first = next(each.stimulus for each in targets if each.stimulus.cell(table.factors) == cell)
+    first = next(each for each in table.with_role("target") if each.cell(table.factors) == cell)
     raise first.record.error(
         f"{count:,} of a list's {len(targets):,} targets are in this row's condition "
         f"({first_few(cell)}), so it would come three times running. Add items of the other "
