@@ -11,9 +11,9 @@ from sqlalchemy.exc import SQLAlchemyError
 from werkzeug.exceptions import HTTPException, ServiceUnavailable
 from werkzeug.middleware.proxy_fix import ProxyFix
 
-from cotrial.experiment_server.host import Host
 from cotrial.experiment_server.routes import dashboard, entry, session, withdrawal
-from cotrial.experiment_server.routes.site import Site
+from cotrial.experiment_server.routes.pages import StudyPages
+from cotrial.experiment_server.served import ServedStudy
 from cotrial.experiment_server.store import generated, participants
 from cotrial.experiment_server.store.database import UnusableDatabase
 
@@ -32,13 +32,13 @@ _HEADERS = {
 _LOG = logging.getLogger("cotrial")
 
 
-def create_app(host: Host, proxy: str = "127.0.0.1") -> Flask:
+def create_app(served: ServedStudy, proxy: str = "127.0.0.1") -> Flask:
     """`proxy` is the address whose X-Forwarded headers are believed, or * for any."""
-    site, app = Site(host), Flask(__name__)
+    pages, app = StudyPages(served), Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST_BYTES
     app.jinja_env.trim_blocks = True
     for module in (entry, session, withdrawal, dashboard):
-        app.register_blueprint(module.routes(site))
+        app.register_blueprint(module.routes(pages))
     direct, forwarded = app.wsgi_app, ProxyFix(app.wsgi_app, x_host=1, x_prefix=1)
 
     def by_origin(environ: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
@@ -52,13 +52,13 @@ def create_app(host: Host, proxy: str = "127.0.0.1") -> Flask:
     def health() -> dict[str, object]:
         """Anyone can ask, so a write is tried only so often."""
         nonlocal written_at
-        participants.by_pseudonym(host.database, "")
-        host.database.require_space()
+        participants.by_pseudonym(served.database, "")
+        served.database.require_space()
         if time.monotonic() - written_at > _PROBE_SECONDS:
-            generated.probe(host.database)
+            generated.probe(served.database)
             written_at = time.monotonic()
-        own = {"identity": host.identity, "fingerprint": host.fingerprint}
-        return {"status": "ok", "open": host.is_open, **own}
+        own = {"identity": served.identity, "fingerprint": served.fingerprint}
+        return {"status": "ok", "open": served.is_open, **own}
 
     @app.before_request
     def refuse_other_sites() -> None:
@@ -66,7 +66,7 @@ def create_app(host: Host, proxy: str = "127.0.0.1") -> Flask:
         environ = request.environ
         if environ["REQUEST_METHOD"] != "POST":
             return
-        if source := environ.get("HTTP_SEC_FETCH_SITE"):
+        if source := environ.get("HTTP_SEC_FETCH_site"):
             foreign = source not in ("same-origin", "none")
         else:
             origin = environ.get("HTTP_ORIGIN")
@@ -83,7 +83,7 @@ def create_app(host: Host, proxy: str = "127.0.0.1") -> Flask:
     def explain(error: HTTPException) -> ResponseReturnValue:
         retry = {name: value for name, value in error.get_headers() if name == "Retry-After"}
         for_researchers = request.path.startswith(("/dashboard", "/api", "/health"))
-        page = site.page("error.html", error=error, detailed=for_researchers)
+        page = pages.render("error.html", error=error, detailed=for_researchers)
         return page, error.code or 500, retry
 
     @app.errorhandler(SQLAlchemyError)

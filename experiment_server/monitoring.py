@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from statistics import median
 
-from cotrial.experiment_server.host import Host
+from cotrial.experiment_server.served import ServedStudy
 from cotrial.experiment_server.store import erasure
 from cotrial.experiment_server.store.overview import FLAGS, PAID, Standing, standings
 from cotrial.experiment_server.store.participants import LEFT_ON_PROLIFIC
@@ -46,33 +46,33 @@ class Summary:
     latest: list[tuple[Standing, str]]
 
 
-def state_of(host: Host, standing: Standing, now: datetime) -> str:
+def state_of(served: ServedStudy, standing: Standing, now: datetime) -> str:
     """`inaccurate` is complete and is paid, but does not hold a place in the design."""
     if standing.completed_at:
         accuracy = 1 if standing.accuracy is None else standing.accuracy
-        return "completed" if accuracy >= host.terms.min_accuracy else "inaccurate"
+        return "completed" if accuracy >= served.terms.min_accuracy else "inaccurate"
     if standing.failed_check:
         return "failed check"
     if (
-        now - standing.seen_at < host.terms.idle
+        now - standing.seen_at < served.terms.idle
         and standing.prolific_status not in LEFT_ON_PROLIFIC
     ):
         return "active"
-    whole = standing.trials == host.trial_count(standing.condition)
+    whole = standing.trials == served.trial_count(standing.condition)
     return "all trials stored" if whole else "dropped out"
 
 
-def summarize(host: Host) -> Summary:
-    now, experiment, payment = datetime.now(UTC), host.experiment, host.settings.payment
-    everyone = standings(host.database)
-    people = [(each, state_of(host, each, now)) for each in everyone if not each.preview]
+def summarize(served: ServedStudy) -> Summary:
+    now, experiment, payment = datetime.now(UTC), served.experiment, served.settings.payment
+    everyone = standings(served.database)
+    people = [(each, state_of(served, each, now)) for each in everyone if not each.preview]
 
     balance: dict[str, dict[str, Counter[str]]] = {}
     for condition in range(len(experiment.conditions)):
-        for factor, level in _levels(host, condition).items():
+        for factor, level in _levels(served, condition).items():
             balance.setdefault(factor, {})[level] = Counter()
     for each, state in people:
-        for factor, level in _levels(host, each.condition).items():
+        for factor, level in _levels(served, each.condition).items():
             balance[factor][level][state] += 1
 
     reward = payment.for_minutes(experiment.minutes)
@@ -82,8 +82,8 @@ def summarize(host: Host) -> Summary:
         pay = Pay(
             minutes, 60 * reward / minutes, max(payment.hourly_rate * minutes / 60 - reward, 0)
         )
-    erasures = [each for each in erasure.all_erasures(host.database) if not each.preview]
-    finished = [each for each, _ in people if each.trials == host.trial_count(each.condition)]
+    erasures = [each for each in erasure.all_erasures(served.database) if not each.preview]
+    finished = [each for each, _ in people if each.trials == served.trial_count(each.condition)]
     owed = Owed(
         [each for each in finished if each.from_prolific and each.prolific_status not in PAID],
         [each for each in finished if not each.from_prolific],
@@ -97,7 +97,7 @@ def summarize(host: Host) -> Summary:
         previews=len(everyone) - len(people),
         erased=len(erasures),
         balance=balance,
-        stopped=Counter(_place(host, each) for each, state in people if state == "dropped out"),
+        stopped=Counter(_place(served, each) for each, state in people if state == "dropped out"),
         flags={flag: (sum(own), sum(map(bool, own))) for flag, own in counts.items()},
         trials=sum(each.trials for each, _ in people),
         reward=reward,
@@ -107,10 +107,10 @@ def summarize(host: Host) -> Summary:
     )
 
 
-def _levels(host: Host, condition: int) -> dict[str, str]:
-    parts, levels = host.experiment.parts(condition), {}
+def _levels(served: ServedStudy, condition: int) -> dict[str, str]:
+    parts, levels = served.experiment.parts(condition), {}
     for paradigm, number in zip(
-        host.experiment.paradigms, host.experiment.lists(condition), strict=True
+        served.experiment.paradigms, served.experiment.lists(condition), strict=True
     ):
         levels[f"{paradigm.title} list"] = str(number)
     for part in parts:
@@ -120,8 +120,8 @@ def _levels(host: Host, condition: int) -> dict[str, str]:
     return levels | ({"First task": parts[0].paradigm.name} if len(parts) > 1 else {})
 
 
-def _place(host: Host, standing: Standing) -> str:
+def _place(served: ServedStudy, standing: Standing) -> str:
     if not standing.trials:
         return "Before the first trial"
-    part, episode, _ = host.experiment.steps(standing.condition)[standing.trials - 1]
+    part, episode, _ = served.experiment.steps(standing.condition)[standing.trials - 1]
     return f"{part.paradigm.title}, {f'block {episode.number}' if episode.number else 'practice'}"

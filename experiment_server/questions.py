@@ -3,15 +3,17 @@
 from collections.abc import Mapping
 
 from cotrial.experiment_server.experiment import storable
-from cotrial.experiment_server.host import Host
+from cotrial.experiment_server.served import ServedStudy
 from cotrial.experiment_server.store import told
 
 MAX_REPLY_LENGTH = 2000
 
 
-def closing_replies(host: Host, wording_version: str, form: Mapping[str, str]) -> dict[str, str]:
+def closing_replies(
+    served: ServedStudy, wording_version: str, form: Mapping[str, str]
+) -> dict[str, str]:
     """By the name of their column. Raises ValueError for one that is too long."""
-    wording = told.all_wordings(host.database).get(wording_version, host.experiment.wording)
+    wording = told.all_wordings(served.database).get(wording_version, served.experiment.wording)
     given = {}
     for question in wording["questions"]:
         reply = form.get(f"question-{question['id']}", "").replace("\r\n", "\n").strip()

@@ -7,8 +7,8 @@ from pydantic import BaseModel, TypeAdapter
 from cotrial.errors import CotrialError
 from cotrial.experiment_server.downloads import TakenIn
 from cotrial.experiment_server.experiment import Answer
-from cotrial.experiment_server.host import Host
 from cotrial.experiment_server.questions import closing_replies
+from cotrial.experiment_server.served import ServedStudy
 from cotrial.experiment_server.store import participants, trials
 from cotrial.records import Located, validated
 
@@ -24,25 +24,25 @@ class _Rescue(BaseModel):
     replies: dict[str, str] | None = None  # The fields of their form, if it was reached.
 
 
-def store_rescued(host: Host, record: Located) -> TakenIn:
-    file, database = validated(TypeAdapter(_Rescue), record), host.database
+def store_rescued(served: ServedStudy, record: Located) -> TakenIn:
+    file, database = validated(TypeAdapter(_Rescue), record), served.database
     participant = participants.by_pseudonym(database, file.participant)
-    if file.design != host.experiment.design or participant is None:
+    if file.design != served.experiment.design or participant is None:
         raise CotrialError(
             f"{record.where}: these answers are by {file.participant}, who is not in "
             f"{database.name}. They may have withdrawn, or belong to another study."
         )
     try:
-        rows = [host.experiment.row(participant.condition, answer) for answer in file.answers]
-        replies = closing_replies(host, file.wording, file.replies or {})
+        rows = [served.experiment.row(participant.condition, answer) for answer in file.answers]
+        replies = closing_replies(served, file.wording, file.replies or {})
     except ValueError as error:
         raise CotrialError(f"{record.where}: {error}") from None
     before = len(trials.answered(database, file.participant))
     if rows:  # The time of the import says nothing of how long they took.
         seen = {"received_at": participants.seen_at(database, participant)}
-        host.writer.save(file.participant, [row | seen for row in rows])
+        served.writer.save(file.participant, [row | seen for row in rows])
     after = len(trials.answered(database, file.participant))
-    missing = host.trial_count(participant.condition) - after
+    missing = served.trial_count(participant.condition) - after
     if file.replies is not None and not missing:
         participants.record_questions(database, participant, replies)
     note = f"{file.participant}: {after - before:,} trials were new, and {missing:,} are missing."

@@ -99,7 +99,7 @@ def _supervise(folder: str, address: str, port: int, workers: int, proxy: str) -
 def _application(proxy: str, folder: str) -> Any:
     from cotrial.experiment_server.app import create_app
     from cotrial.experiment_server.attachment import own_database
-    from cotrial.experiment_server.host import Host
+    from cotrial.experiment_server.served import ServedStudy
     from cotrial.stimuli.study import Study
 
     if parent := multiprocessing.parent_process():
@@ -107,10 +107,10 @@ def _application(proxy: str, folder: str) -> Any:
     study = Study(folder)
     if (database := _KEPT_OPEN.enter_context(own_database(study))) is None:
         raise CotrialError(f"The database of {folder} has gone.")
-    host = Host(study, database)
-    for paradigm in host.experiment.paradigms:
+    served = ServedStudy(study, database)
+    for paradigm in served.experiment.paradigms:
         paradigm.mark("words", "word")  # Any dictionary is loaded now, and not in someone's trial.
-    return create_app(host, proxy)
+    return create_app(served, proxy)
 
 
 def _end_after(wait: Callable[[], object]) -> None:

@@ -12,7 +12,7 @@ from cotrial.stimuli.folder import StudyFolder
 from cotrial.stimuli.study import Study
 
 if TYPE_CHECKING:
-    from cotrial.experiment_server.host import Host
+    from cotrial.experiment_server.served import ServedStudy
 
 
 @dataclass(frozen=True)
@@ -140,23 +140,23 @@ def attach(folder: Path | str, new: bool = False) -> int:
 
 
 @contextmanager
-def hosted(study: Study) -> Iterator["Host"]:
+def hosted(study: Study) -> Iterator["ServedStudy"]:
     """Ready to be served. The study's lock is held only while that is set up."""
     from cotrial.experiment_server import attachment
-    from cotrial.experiment_server.host import Host
+    from cotrial.experiment_server.served import ServedStudy
 
     with ExitStack() as stack:
         with study.changing():
-            host = Host(study, stack.enter_context(attachment.database_to_serve(study)))
-            host.tidy()
-        yield host
+            own = ServedStudy(study, stack.enter_context(attachment.database_to_serve(study)))
+            own.tidy()
+        yield own
 
 
 @contextmanager
-def served(study: Study) -> Iterator["Host"]:
+def served(study: Study) -> Iterator["ServedStudy"]:
     """Only where the study has been served: a new database would seem to have lost everyone."""
     from cotrial.experiment_server import attachment
-    from cotrial.experiment_server.host import Host
+    from cotrial.experiment_server.served import ServedStudy
 
     with attachment.own_database(study) as database:
         if database is None:
@@ -164,4 +164,4 @@ def served(study: Study) -> Iterator["Host"]:
                 f"{study.folder} has not been served on this machine. Run this on the server, with "
                 "any DATABASE_URL that it has, or give `cotrial prolific` the option --remote."
             )
-        yield Host(study, database)
+        yield ServedStudy(study, database)

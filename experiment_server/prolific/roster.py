@@ -13,8 +13,8 @@ from pydantic import BaseModel
 
 from cotrial.errors import CotrialError
 from cotrial.experiment_server.experiment import storable
-from cotrial.experiment_server.host import Host
 from cotrial.experiment_server.secret import VARIABLE
+from cotrial.experiment_server.served import ServedStudy
 from cotrial.experiment_server.store import overview
 from cotrial.experiment_server.store.participants import hashed
 
@@ -75,19 +75,19 @@ class Roster(Protocol):
 
 
 class LocalRoster:
-    def __init__(self, host: Host) -> None:
-        self._host, self._database = host, host.database
+    def __init__(self, served: ServedStudy) -> None:
+        self._served, self._database = served, served.database
 
     def offer(self) -> Offer:
-        host, minutes = self._host, self._host.experiment.minutes
+        served, minutes = self._served, self._served.experiment.minutes
         return Offer(
-            identity=host.identity,
-            fingerprint=host.fingerprint,
+            identity=served.identity,
+            fingerprint=served.fingerprint,
             minutes=minutes,
-            reward_cents=round(100 * host.settings.payment.for_minutes(minutes)),
-            currency=host.settings.payment.currency,
-            codes=host.codes,
-            signed_links=host.settings.prolific.signed_links,
+            reward_cents=round(100 * served.settings.payment.for_minutes(minutes)),
+            currency=served.settings.payment.currency,
+            codes=served.codes,
+            signed_links=served.settings.prolific.signed_links,
         )
 
     def visits(self) -> list[Visit]:
@@ -106,12 +106,12 @@ class LocalRoster:
         pseudonyms = {ids.participant_id: pseudonym for pseudonym, ids in linked.items()}
         standings = {each.pseudonym: each for each in overview.standings(self._database)}
         departed = overview.departed(self._database)
-        exits = [self._host.codes[name] for name in ("no_consent", "incompatible_device")]
+        exits = [self._served.codes[name] for name in ("no_consent", "incompatible_device")]
         matches = []
         statuses: dict[str, str] = {}
         for submission in submissions:
             if own := standings.get(pseudonyms.get(submission.participant_id, "")):
-                whole = own.trials == self._host.trial_count(own.condition)
+                whole = own.trials == self._served.trial_count(own.condition)
                 other = linked[own.pseudonym].submission_id != submission.id
                 stored = Stored(
                     data="complete" if whole else "failed check" if own.failed_check else "partial",

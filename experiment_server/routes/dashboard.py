@@ -13,8 +13,8 @@ from cotrial.experiment_server.experiment import storable
 from cotrial.experiment_server.import_key import LostKey
 from cotrial.experiment_server.prolific.links import study_link
 from cotrial.experiment_server.prolific.roster import LocalRoster, Submission
-from cotrial.experiment_server.routes.site import (
-    Site,
+from cotrial.experiment_server.routes.pages import (
+    StudyPages,
     form_token,
     new_token,
     redirect_to,
@@ -32,69 +32,69 @@ _PSEUDONYMS = TypeAdapter(list[str])
 _DEMOGRAPHICS = TypeAdapter(dict[str, dict[str, str]])
 
 
-def routes(site: Site) -> Blueprint:
-    blueprint, host = Blueprint("dashboard", __name__, url_prefix="/dashboard"), site.host
-    signer, roster = URLSafeTimedSerializer(site.secret.key("dashboard")), LocalRoster(host)
-    cookie = f"cotrial-dashboard-{host.identity}"
+def routes(pages: StudyPages) -> Blueprint:
+    blueprint, served = Blueprint("dashboard", __name__, url_prefix="/dashboard"), pages.served
+    signer, roster = URLSafeTimedSerializer(pages.secret.key("dashboard")), LocalRoster(served)
+    cookie = f"cotrial-dashboard-{served.identity}"
 
     def signed_in() -> bool:
         try:
             token = signer.loads(request.cookies.get(cookie, ""), _SESSION_SECONDS)
         except BadData:
             return False
-        return not sign_outs.is_signed_out(site.database, token)
+        return not sign_outs.is_signed_out(pages.database, token)
 
     @blueprint.before_request
     def guard() -> Response | None:
         """Every route here passes through it."""
         bearer = request.headers.get("Authorization", "").removeprefix("Bearer ")
-        if same(bearer, site.secret.value):
+        if same(bearer, pages.secret.value):
             return None
         if signed_in() and "secret" not in request.form:
             if request.method == "POST":
                 require_form_token(request.cookies[cookie])
             return None
         if request.endpoint == "dashboard.page" and same(
-            request.form.get("secret", "").strip(), site.secret.value
+            request.form.get("secret", "").strip(), pages.secret.value
         ):
             value = signer.dumps(new_token())
-            return site.set_cookie(redirect_to("dashboard"), cookie, value, _SESSION_SECONDS)
+            return pages.set_cookie(redirect_to("dashboard"), cookie, value, _SESSION_SECONDS)
         if wrong := "secret" in request.form or bool(bearer):
-            site.limits.wrong_secrets.spend(request.remote_addr)
-        response = site.page("dashboard/sign-in.html", wrong=wrong)
+            pages.limits.wrong_secrets.spend(request.remote_addr)
+        response = pages.render("dashboard/sign-in.html", wrong=wrong)
         response.status_code = 403 if wrong else 401
         return response
 
     def show(template: str, **context: Any) -> Response:
         token = form_token(request.cookies.get(cookie, ""))
-        return site.page(f"dashboard/{template}", form_token=token, **context)
+        return pages.render(f"dashboard/{template}", form_token=token, **context)
 
     @blueprint.route("", methods=["GET", "POST"])
     def page() -> Response:
         if "sign_out" in request.form and signed_in():
-            sign_outs.sign_out(site.database, signer.loads(request.cookies[cookie]))
-            return site.set_cookie(redirect_to("dashboard"), cookie, "", 0)
+            sign_outs.sign_out(pages.database, signer.loads(request.cookies[cookie]))
+            return pages.set_cookie(redirect_to("dashboard"), cookie, "", 0)
         return show(
             "page.html",
-            host=host,
-            summary=monitoring.summarize(host),
-            address=site.address(),
-            prolific_link=study_link(site.address()),
-            preview_key=site.secret.key("preview"),
+            served=served,
+            summary=monitoring.summarize(served),
+            address=pages.address(),
+            prolific_link=study_link(pages.address()),
+            preview_key=pages.secret.key("preview"),
         )
 
     @blueprint.get("/data")
     def data() -> Response:
         name = f"cotrial-download-{datetime.now(UTC):%Y-%m-%d-%H%M%S}.sqlite"
-        with drafting(host.study) as drafts:
-            copies.write_copy(site.database, path := drafts.folder / name, anonymous=True)
+        with drafting(served.study) as drafts:
+            copies.write_copy(pages.database, path := drafts.folder / name, anonymous=True)
             content = io.BytesIO(path.read_bytes())
         return send_file(content, "application/vnd.sqlite3", True, name)
 
     @blueprint.get("/<any(trials, previews):which>.csv")
     def table(which: str) -> Response:
         write_spreadsheet(
-            text := io.StringIO(), COLUMNS, trials.responses(site.database, which == "previews")
+            text := io.StringIO(), COLUMNS, trials.responses(pages.database, which == "previews")
         )
         # With a byte-order mark, which Excel needs in order to read UTF-8.
         content = io.BytesIO(text.getvalue().encode("utf-8-sig"))
@@ -103,13 +103,13 @@ def routes(site: Site) -> Blueprint:
     @blueprint.post("/erase")
     def erase() -> Response:
         name = storable(request.form.get("participant", "")).strip().lower()
-        pseudonym, problem = erasure.find(site.database, name), None
+        pseudonym, problem = erasure.find(pages.database, name), None
         if pseudonym and request.form.get("confirmed"):
             try:
-                erasing.erase(host.study, site.database, name := pseudonym)
+                erasing.erase(served.study, pages.database, name := pseudonym)
             except LostKey as error:
                 problem = error
-        erased = erasure.erasure_of(site.database, name)
+        erased = erasure.erasure_of(pages.database, name)
         return show("erase.html", found=pseudonym, erased=erased, problem=problem)
 
     @blueprint.get("/offer")

@@ -7,8 +7,8 @@ from pydantic import BaseModel, Field
 
 from cotrial.experiment_server.experiment import Answer
 from cotrial.experiment_server.questions import MAX_REPLY_LENGTH, closing_replies
-from cotrial.experiment_server.routes.site import (
-    Site,
+from cotrial.experiment_server.routes.pages import (
+    StudyPages,
     is_phone,
     named_pseudonym,
     page_owner,
@@ -25,38 +25,40 @@ class _Delivery(BaseModel):
     answers: list[Answer] = Field(min_length=1, max_length=MAX_ANSWERS_PER_REQUEST)
 
 
-def current_page(site: Site, participant: Participant) -> Response:
+def current_page(pages: StudyPages, participant: Participant) -> Response:
     """No page has the completion code until every trial is stored."""
-    host, linked = site.host, participant.prolific_id is not None
+    served, linked = pages.served, participant.prolific_id is not None
     own: dict[str, Any] = {"participant": participant, "preview": participant.preview}
     if participant.completed:
-        return site.page("complete.html", code=host.codes["completed"] if linked else None, **own)
+        return pages.render(
+            "complete.html", code=served.codes["completed"] if linked else None, **own
+        )
     if participant.failed_check:
-        return site.message("failed_check", "failed_check" if linked else None, **own)
-    _record_wording(site, participant)
-    if host.has_all_trials(participant):
-        if site.settings.questions and not participant.questioned:
-            return site.page("questions.html", limit=MAX_REPLY_LENGTH, **own)
-        return site.page("debrief.html", **own)
+        return pages.message("failed_check", "failed_check" if linked else None, **own)
+    _record_wording(pages, participant)
+    if served.has_all_trials(participant):
+        if pages.settings.questions and not participant.questioned:
+            return pages.render("questions.html", limit=MAX_REPLY_LENGTH, **own)
+        return pages.render("debrief.html", **own)
     if is_phone():
-        return site.message("device", "incompatible_device" if linked else None, **own)
+        return pages.message("device", "incompatible_device" if linked else None, **own)
     if not participant.check_passed:
-        parts = host.experiment.parts(participant.condition)
+        parts = served.experiment.parts(participant.condition)
         order = {check: n for n, part in enumerate(parts) for check in part.paradigm.checks()}
-        checks = sorted(enumerate(host.experiment.checks), key=lambda pair: order.get(pair[1], 0))
-        return site.page("check.html", parts=parts, checks=checks, **own)
-    return site.page("task.html", **own)
+        checks = sorted(enumerate(served.experiment.checks), key=lambda pair: order.get(pair[1], 0))
+        return pages.render("check.html", parts=parts, checks=checks, **own)
+    return pages.render("task.html", **own)
 
 
-def _record_wording(site: Site, participant: Participant) -> None:
-    experiment = site.host.experiment
+def _record_wording(pages: StudyPages, participant: Participant) -> None:
+    experiment = pages.served.experiment
     if not participant.wording_version.endswith(experiment.wording_version):
-        told.add_wording(site.database, participant.pseudonym, experiment.wording)
+        told.add_wording(pages.database, participant.pseudonym, experiment.wording)
 
 
-def routes(site: Site) -> Blueprint:
-    blueprint, host, database = Blueprint("session", __name__), site.host, site.database
-    experiment = host.experiment
+def routes(pages: StudyPages) -> Blueprint:
+    blueprint, served, database = Blueprint("session", __name__), pages.served, pages.database
+    experiment = served.experiment
 
     def refuse(pseudonym: str) -> NoReturn:
         if erasure.erasure_of(database, pseudonym):
@@ -69,7 +71,7 @@ def routes(site: Site) -> Blueprint:
         attempt = request.form.get("attempt", type=int)
         # A question that was left open, or has changed since, is no wrong answer.
         answered = None not in given and request.form.get("wording") == experiment.wording_version
-        participant = site.sender_of_form()
+        participant = pages.sender_of_form()
         if participant and answered and attempt == participant.check_failures:
             right = [str(each.options.index(each.answer)) for each in experiment.checks]
             participants.record_check(database, participant, attempt, given == right)
@@ -77,40 +79,40 @@ def routes(site: Site) -> Blueprint:
 
     @blueprint.get("/api/session")
     def session() -> dict[str, Any]:
-        participant = site.visitor()
+        participant = pages.visitor()
         if not (participant and participant.check_passed):
             refuse(named_pseudonym())
-        participants.take_over(database, participant, site.token)
-        _record_wording(site, participant)
+        participants.take_over(database, participant, pages.token)
+        _record_wording(pages, participant)
         answered = trials.answered(database, participant.pseudonym)
         remaining = experiment.remaining(participant.condition, answered)
         return {"participant": participant.pseudonym, **remaining}
 
     @blueprint.post("/api/answers")
     def answers() -> dict[str, Any]:
-        if not (token := site.token):
+        if not (token := pages.token):
             abort(403, "This browser has not started the study.")
         try:
             delivery = _Delivery.model_validate_json(request.get_data())
             # Another site cannot know the pseudonym, so it also serves as the form's token.
             pseudonym, token_hash = delivery.participant, hashed(token)
-            sender = host.writer.sender(token_hash, pseudonym)
+            sender = served.writer.sender(token_hash, pseudonym)
             if not (sender and sender.check_passed):
                 refuse(pseudonym)
-            site.limits.requests.spend(pseudonym)
+            pages.limits.requests.spend(pseudonym)
             rows = [experiment.row(sender.condition, answer) for answer in delivery.answers]
         except ValueError as error:
             abort(400, str(error))
-        host.writer.save(pseudonym, rows)
+        served.writer.save(pseudonym, rows)
         stored = [answer.sequence for answer in delivery.answers]
         elsewhere = sender.token_hash != in_charge(token_hash, pseudonym)
         return {"stored": stored, "elsewhere": elsewhere}
 
     @blueprint.post("/questions")
     def questions() -> Response:
-        if (participant := site.sender_of_form()) and host.has_all_trials(participant):
+        if (participant := pages.sender_of_form()) and served.has_all_trials(participant):
             try:
-                given = closing_replies(host, request.form.get("wording", ""), request.form)
+                given = closing_replies(served, request.form.get("wording", ""), request.form)
             except ValueError as error:
                 abort(400, str(error))
             participants.record_questions(database, participant, given)
@@ -118,7 +120,7 @@ def routes(site: Site) -> Blueprint:
 
     @blueprint.post("/complete")
     def complete() -> Response:
-        if (participant := site.sender_of_form()) and host.has_all_trials(participant):
+        if (participant := pages.sender_of_form()) and served.has_all_trials(participant):
             participants.complete(database, participant)
         return redirect_to(query=page_owner())
 

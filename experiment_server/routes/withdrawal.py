@@ -6,25 +6,25 @@ from flask import Blueprint, Response, request
 
 from cotrial.experiment_server import erasing
 from cotrial.experiment_server.import_key import LostKey
-from cotrial.experiment_server.routes.site import Site, page_owner, redirect_to
+from cotrial.experiment_server.routes.pages import StudyPages, page_owner, redirect_to
 from cotrial.experiment_server.secret import same
 from cotrial.experiment_server.store import erasure, participants, told
 
 
-def routes(site: Site) -> Blueprint:
-    blueprint, host, database = Blueprint("withdrawal", __name__), site.host, site.database
+def routes(pages: StudyPages) -> Blueprint:
+    blueprint, served, database = Blueprint("withdrawal", __name__), pages.served, pages.database
 
     @blueprint.get("/consent-copy")
     def consent_copy() -> Response:
-        if (participant := site.visitor()) is None:
+        if (participant := pages.visitor()) is None:
             return redirect_to(query=page_owner())
-        code = site.withdrawal_code(participant.pseudonym)
+        code = pages.withdrawal_code(participant.pseudonym)
         participants.record_withdrawal_code(database, participant, code)
-        response = site.page(
+        response = pages.render(
             "consent-copy.html",
             form=told.consent_form(database, participant.agreement.version),
             agreement=participant.agreement,
-            address=f"{site.address()}withdraw",
+            address=f"{pages.address()}withdraw",
             code=code,
         )
         response.headers["Content-Disposition"] = "attachment; filename=consent-form.html"
@@ -33,15 +33,15 @@ def routes(site: Site) -> Blueprint:
     @blueprint.get("/withdraw")
     def ask() -> Response:
         """The address in the consent copy names nobody, and so asks for the code."""
-        visitor = site.visitor()
+        visitor = pages.visitor()
         if "participant" in request.args and not visitor:
             return redirect_to(query=page_owner())
-        return site.page("withdraw.html", visitor=visitor, wrong=False)
+        return pages.render("withdraw.html", visitor=visitor, wrong=False)
 
     def erase(pseudonym: str) -> None:
-        site.limits.withdrawals.spend(request.remote_addr)
+        pages.limits.withdrawals.spend(request.remote_addr)
         try:
-            erasing.erase(host.study, database, pseudonym, withdrew=True)
+            erasing.erase(served.study, database, pseudonym, withdrew=True)
         except LostKey as error:
             message = "%s withdrew, and is erased but for anything that was imported. %s"
             logging.getLogger("cotrial").error(message, pseudonym, error)
@@ -49,21 +49,21 @@ def routes(site: Site) -> Blueprint:
     def by_code() -> Response:
         code = "".join(request.form["code"].lower().split())
         pseudonym = code.partition("-")[0]
-        if same(code, site.withdrawal_code(pseudonym)) or participants.gave_out_withdrawal_code(
+        if same(code, pages.withdrawal_code(pseudonym)) or participants.gave_out_withdrawal_code(
             database, code
         ):
             erase(pseudonym)
         if pseudonym.isalnum() and erasure.erasure_of(database, pseudonym):
             return redirect_to(query={"participant": pseudonym})
-        site.limits.wrong_secrets.spend(request.remote_addr)
-        return site.page("withdraw.html", visitor=None, wrong=True)
+        pages.limits.wrong_secrets.spend(request.remote_addr)
+        return pages.render("withdraw.html", visitor=None, wrong=True)
 
     @blueprint.post("/withdraw")
     def withdraw() -> Response:
         """A second click finds the participant gone, and their page says so."""
         if "code" in request.form:
             return by_code()
-        if participant := site.sender_of_form():
+        if participant := pages.sender_of_form():
             erase(participant.pseudonym)
         return redirect_to(query=page_owner())
 

@@ -18,9 +18,9 @@ RIGHT = ("quickly and accurately", "comes to mind and fits")
 
 @contextmanager
 def application(folder):
-    with hosted(Study(folder)) as host:
-        app = create_app(host)
-        app.host = host
+    with hosted(Study(folder)) as served:
+        app = create_app(served)
+        app.served = served
         yield app
 
 

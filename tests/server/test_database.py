@@ -29,9 +29,9 @@ def bytes_under(*folders):
 
 def database_bytes(app, study):
     """In another process: closing the file here would drop the locks of the app's connections."""
-    if app.host.database.is_sqlite:
+    if app.served.database.is_sqlite:
         return subprocess.check_output(["cat", *study.glob("data/participants.sqlite*")])
-    with app.host.database.reading() as connection:
+    with app.served.database.reading() as connection:
         connection.execute(text("CHECKPOINT"))
         files = "SELECT pg_relation_filepath(oid) FROM pg_class WHERE relnamespace = 2200"  # public
         return b"".join(
@@ -40,7 +40,7 @@ def database_bytes(app, study):
 
 
 def test_the_migrations_build_the_schema_and_a_later_one_is_refused(app, study):
-    with app.host.database.writing() as connection:
+    with app.served.database.writing() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
         connection.execute(text("UPDATE alembic_version SET version_num = '9999'"))
     with pytest.raises(CotrialError, match="later release"):
@@ -61,7 +61,7 @@ def test_a_backup_of_a_busy_server_is_of_one_moment_and_restores(
     assert "12 participants" in cotrial("backup", study, "--out", tmp_path / "b.sqlite").stdout
     assert "exists already" in cotrial("backup", study, "--out", tmp_path / "b.sqlite").stderr
     assert {path.suffix for path in tmp_path.glob("*.*")} == {".sqlite"}
-    before, standings = workflows.responses(study), overview.standings(app.host.database)
+    before, standings = workflows.responses(study), overview.standings(app.served.database)
     with pytest.raises(CotrialError, match="has participants already"):
         workflows.restore(study, tmp_path / "0.sqlite")
 
@@ -70,7 +70,7 @@ def test_a_backup_of_a_busy_server_is_of_one_moment_and_restores(
     assert workflows.restore(moved, tmp_path / "b.sqlite") == 12
     assert workflows.responses(moved).equals(before)
     with application(moved) as other:
-        assert overview.standings(other.host.database) == standings
+        assert overview.standings(other.served.database) == standings
         assert Visitor(other, ids(11)).code == last.code
 
 
@@ -115,7 +115,7 @@ def test_erased_data_are_really_gone_and_their_owner_is_still_paid(
         form = person.follow("withdraw").reply
         for _ in range(2):  # A double click.
             person.reply = form
-            assert person.submit("withdraw").code == app.host.codes["completed"]
+            assert person.submit("withdraw").code == app.served.codes["completed"]
         assert person.reload().title == "You have withdrawn"
         assert f'data-forget="{person.name}"' in person.reply.text
     elif way == "by code":
@@ -143,7 +143,10 @@ def test_erased_data_are_really_gone_and_their_owner_is_still_paid(
     assert set(workflows.responses(study)["agent"]) == {other.name for other in others}
     assert person.send(0).status_code == 410
     back = Visitor(app, link)
-    assert (back.title, back.code) == ("Your answers have been erased", app.host.codes["completed"])
+    assert (back.title, back.code) == (
+        "Your answers have been erased",
+        app.served.codes["completed"],
+    )
     prolific.add(link)
     prolific.add(ids(1, "afurthersubmission"))
     found = workflows.ProlificStudy(study, study_id=STUDY).reconcile()
@@ -153,7 +156,7 @@ def test_erased_data_are_really_gone_and_their_owner_is_still_paid(
 def test_an_erasure_that_another_reader_holds_up_is_reported(study, caplog):
     with application(study) as app:
         Visitor(app, ids(1)).start().answer(2)
-        database = app.host.database
+        database = app.served.database
         with closing(sqlite3.connect(database.name)) as viewer:
             viewer.executescript("BEGIN; SELECT * FROM trials")
             event.listen(database.engine, "checkout", lambda c, *_: c.execute(NO_WAITING))
@@ -184,7 +187,7 @@ def test_the_download_is_analysed_elsewhere_without_ids_and_carries_erasures(
     workflows.export(laptop, tmp_path / "out")
     [row] = read_csv(tmp_path / "out" / "data" / "source-participants_data.csv")
     assert (row["agent"], row["question_noticed"]) == (people[1].name, "Yes")
-    for private in (*ids(2).values(), app.host.codes["completed"], "127.0.0.1"):
+    for private in (*ids(2).values(), app.served.codes["completed"], "127.0.0.1"):
         assert private.encode() not in download + bytes_under(laptop, tmp_path / "out")
     for name in (people[1].name, ids(2)["PROLIFIC_PID"]):
         with pytest.raises(CotrialError, match="on the dashboard, then download"):

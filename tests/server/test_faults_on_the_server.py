@@ -23,9 +23,11 @@ from cotrial.experiment_server.store import overview, schema, trials
 AWKWARD = ["café", 'say "a,b"', "two\nlines", "=1+1", "NA", "null", "TRUE", "'tis", "007", " -x "]
 
 
-def lists_taken(host, keep=lambda standing: True):
+def lists_taken(served, keep=lambda standing: True):
     return Counter(
-        host.experiment.lists(s.condition)[0] for s in overview.standings(host.database) if keep(s)
+        served.experiment.lists(s.condition)[0]
+        for s in overview.standings(served.database)
+        if keep(s)
     )
 
 
@@ -61,8 +63,8 @@ def test_03_a_gap_refuses_completion(app):
     visitor.reply = form
     assert visitor.submit("complete").title == "task"
     assert [trial["sequence"] for trial in visitor.load().session["trials"]] == [7]
-    assert app.host.codes["completed"] not in visitor.answer().reply.text
-    assert visitor.finish().code == app.host.codes["completed"]
+    assert app.served.codes["completed"] not in visitor.answer().reply.text
+    assert visitor.finish().code == app.served.codes["completed"]
 
 
 def test_06_repeated_and_reordered_requests_store_one_row_and_overwrite_none(app):
@@ -70,7 +72,7 @@ def test_06_repeated_and_reordered_requests_store_one_row_and_overwrite_none(app
     assert visitor.send(2, 0, 0).json["stored"] == [2, 0, 0]
     assert visitor.send(0, 1, 2, response="j").json["stored"] == [0, 1, 2]
     assert [
-        row["response"] == "j" or row["key"] == "j" for row in trials.responses(app.host.database)
+        row["response"] == "j" or row["key"] == "j" for row in trials.responses(app.served.database)
     ] == [*(False, True, False)]
 
 
@@ -92,7 +94,7 @@ def test_07_a_clean_browser_resumes_with_the_same_submission_and_otherwise_gets_
     # Two consent pages were open before either was agreed to.
     one, other = Visitor(app, ids(2)), Visitor(app, ids(2, session="second"))
     assert (one.agree().title, other.agree().reply.status_code) == ("Before you start", 409)
-    assert len(overview.standings(app.host.database)) == 2
+    assert len(overview.standings(app.served.database)) == 2
 
 
 def test_08_a_launch_wave_over_several_workers_fills_the_lists_evenly(starter, backend):
@@ -103,9 +105,9 @@ def test_08_a_launch_wave_over_several_workers_fills_the_lists_evenly(starter, b
     with serving(starter, workers=3) as url:
         asyncio.run(wave(url))
     with application(starter) as app:
-        conditions = [each.condition for each in overview.standings(app.host.database)]
+        conditions = [each.condition for each in overview.standings(app.served.database)]
         assert conditions == [number % 48 for number in range(100)]
-        assert sorted(lists_taken(app.host).values()) == [25] * 4
+        assert sorted(lists_taken(app.served).values()) == [25] * 4
 
 
 def test_09_previews_and_simulated_participants_count_for_nothing(app, study):
@@ -115,30 +117,30 @@ def test_09_previews_and_simulated_participants_count_for_nothing(app, study):
         assert "Preview" in preview.start().finish().reply.text
     assert Visitor(app, {"preview": "guessed"}).reply.status_code == 403
     person = Visitor(app).start().answer(4)
-    assert [s.condition for s in overview.standings(app.host.database) if not s.preview] == [0]
+    assert [s.condition for s in overview.standings(app.served.database) if not s.preview] == [0]
     humans = workflows.responses(study).query("agent_kind != 'simulated'")
     assert list(humans["agent"]) == [person.name] * 4
 
 
 def test_10_usable_completions_even_out_after_drop_outs_and_late_returns(app):
-    host, rng, dropped = app.host, random.Random(1), []
+    served, rng, dropped = app.served, random.Random(1), []
     for number in range(60):
         visitor = Visitor(app).start().answer(3)
         on_first_list = (
-            host.experiment.lists(overview.standings(host.database)[-1].condition)[0] == 1
+            served.experiment.lists(overview.standings(served.database)[-1].condition)[0] == 1
         )
         if on_first_list and rng.random() < 0.3:
             dropped.append(visitor)
         else:
             visitor.finish()
-        with host.database.writing() as connection:  # An hour goes by.
+        with served.database.writing() as connection:  # An hour goes by.
             connection.execute(
                 update(schema.trials).values(received_at=datetime.now(UTC) - timedelta(hours=1))
             )
         if number == 40:
             for late in dropped[:3]:
                 late.finish()
-    completed = lists_taken(host, lambda standing: standing.completed_at)
+    completed = lists_taken(served, lambda standing: standing.completed_at)
     assert len(dropped) > 6
     assert abs(completed[1] - completed[2]) <= 1
 
@@ -213,7 +215,7 @@ def test_19_prolifics_status_wins(app, study, prolific):
         ("APPROVED", "paid"),
         ("TIMED-OUT", "unpaid"),
     ]
-    assert [s.prolific_status for s in overview.standings(app.host.database)] == [
+    assert [s.prolific_status for s in overview.standings(app.served.database)] == [
         "APPROVED",
         "TIMED-OUT",
     ]
@@ -254,7 +256,7 @@ def test_19_a_lost_reply_to_a_bonus_never_pays_twice(app, study, prolific):
 def test_20_flags_and_errors_never_cost_anyone_their_pay(app, study, prolific):
     configure(study, exclusions={"min_accuracy": 0.99})
     visitor = Visitor(app, ids(1)).start().answer(pasted=True, untyped=True, rt_ms=5.0)
-    assert visitor.finish().code == app.host.codes["completed"]
+    assert visitor.finish().code == app.served.codes["completed"]
     prolific.add(ids(1))
     [found] = workflows.ProlificStudy(study, study_id=STUDY).reconcile()
     assert found.verdict == "approve"

@@ -135,7 +135,7 @@ def test_a_returned_submission_frees_its_place_at_once(app, study, prolific):
     prolific.add(ids(1), "RETURNED")
     assert workflows.ProlificStudy(study, study_id=STUDY).reconcile()[0].verdict == "left"
     Visitor(app, ids(2)).agree()
-    assert [each.condition for each in overview.standings(app.host.database)] == [0, 0]
+    assert [each.condition for each in overview.standings(app.served.database)] == [0, 0]
 
 
 def test_bonuses_from_a_table_and_amounts_that_are_mistakes(study, prolific, tmp_path):
@@ -273,7 +273,7 @@ def test_prolifics_own_preview_is_named_and_stays_out_of_the_analysis(
     workflows.export(study, tmp_path / "out", xlsx=False)
     assert preview.name not in (tmp_path / "out/data/source-people_data.csv").read_text()
     Visitor(app).agree()
-    assert overview.standings(app.host.database)[-1].condition == 0  # Its place is free again.
+    assert overview.standings(app.served.database)[-1].condition == 0  # Its place is free again.
     after = download(app, study, tmp_path / "after.sqlite")
 
     prolific.add(ids(9, session="0k3v8x2mq1za"))  # It was no preview after all.

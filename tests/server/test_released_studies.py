@@ -104,7 +104,9 @@ def test_a_paid_studys_database_backup_download_and_codes_still_work(
     assert agents(study) == {leaves, stays}
     with application(study) as app:
         assert Visitor(app).submit("withdraw", code=code).title == "You have withdrawn"
-        assert Visitor(app, ids(0)).code == Visitor(app, ids(2)).code == app.host.codes["completed"]
+        assert (
+            Visitor(app, ids(0)).code == Visitor(app, ids(2)).code == app.served.codes["completed"]
+        )
 
     monkeypatch.delenv("DATABASE_URL", raising=False)
     (study / "data/participants.sqlite").unlink(missing_ok=True)

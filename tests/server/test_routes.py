@@ -18,13 +18,13 @@ from cotrial.experiment_server.store import overview, schema, trials
 
 
 def row_counts(app):
-    with app.host.database.reading() as connection:
+    with app.served.database.reading() as connection:
         tables = (table for table in schema.metadata.sorted_tables if table is not schema.generated)
         return {t.name: connection.scalar(select(func.count()).select_from(t)) for t in tables}
 
 
 def test_nothing_is_stored_without_agreement_and_prolific_gets_its_codes(app):
-    codes = app.host.codes
+    codes = app.served.codes
     assert Visitor(app, ids(1)).submit("consent", choice="decline").code == codes["no_consent"]
     assert Visitor(app).submit("consent", choice="decline").code is None
     phone = Visitor(app, ids(2), {"User-Agent": "Mozilla/5.0 (iPhone) Mobile"})
@@ -67,7 +67,7 @@ def test_a_form_with_placeholders_serves_previews_only(study, change):
     with application(study) as app:
         assert Visitor(app, ids(1)).title == "This study is not open"
         early = Visitor(app).start().finish()
-        assert trials.responses(app.host.database) == []
+        assert trials.responses(app.served.database) == []
         assert early.get("health").json["open"] is False
     (study / "consent.md").write_text("A form [[1]](https://example.org/1) that is whole.")
     with application(study) as early.client.application:
@@ -84,13 +84,13 @@ def test_the_check_has_two_tries_and_a_failure_frees_its_place(app):
         assert "second try" in visitor.check(right=False).reply.text
     assert visitor.get(visitor.own("api/session")).status_code == 403
     second_try = visitor.reply
-    assert visitor.check(right=False).code == app.host.codes["failed_check"]
+    assert visitor.check(right=False).code == app.served.codes["failed_check"]
     visitor.reply = second_try
-    assert visitor.submit("check", attempt=2).code == app.host.codes["failed_check"]
-    assert Visitor(app, ids(1)).code == app.host.codes["failed_check"]
+    assert visitor.submit("check", attempt=2).code == app.served.codes["failed_check"]
+    assert Visitor(app, ids(1)).code == app.served.codes["failed_check"]
 
     assert Visitor(app).agree().check(right=False).check().title == "task"
-    assert [each.condition for each in overview.standings(app.host.database)] == [0, 0]
+    assert [each.condition for each in overview.standings(app.served.database)] == [0, 0]
 
 
 def test_closing_questions_come_before_the_debrief_and_are_kept_once(app):
@@ -104,7 +104,7 @@ def test_closing_questions_come_before_the_debrief_and_are_kept_once(app):
         visitor.submit("questions", **{"question-strategy": "late"}).submit("complete").code
         == visitor.name
     )
-    assert overview.all_details(app.host.database) == {
+    assert overview.all_details(app.served.database) == {
         visitor.name: {"question_first_language": "Tamil\ufffd"}
     }
 
@@ -130,7 +130,7 @@ def test_a_failed_commit_acknowledges_nobody(app, monkeypatch, caplog):
         raise OperationalError("", None, Exception("disk full\nDETAIL: a private row"))
 
     with monkeypatch.context() as patch, ThreadPoolExecutor(6) as pool:
-        patch.setattr(app.host.database, "writing", full_disk)
+        patch.setattr(app.served.database, "writing", full_disk)
         assert {reply.status_code for reply in pool.map(lambda v: v.send(0), visitors)} == {503}
     assert "disk full" in caplog.text
     assert "private" not in caplog.text

@@ -61,12 +61,12 @@ def test_a_withdrawal_code_can_be_sent_twice_and_outlasts_the_secret(study, back
         assert "nothing has been erased" in wrong.reply.text
         for _ in range(2):
             page = Visitor(app).submit("withdraw", code=code)
-            assert (page.title, page.code) == ("You have withdrawn", app.host.codes["completed"])
+            assert (page.title, page.code) == ("You have withdrawn", app.served.codes["completed"])
     assert set(workflows.responses(study)["agent"]) == {other.name}
 
 
 def test_every_last_page_leads_back_to_prolific(app, monkeypatch):
-    codes = app.host.codes
+    codes = app.served.codes
     Visitor(app, ids(1)).start().answer(2)
     assert Visitor(app, ids(1, "asecondsubmission")).code == codes["no_consent"]
     left = Visitor(app, ids(2)).start().answer(2).withdraw()
@@ -79,7 +79,7 @@ def test_every_last_page_leads_back_to_prolific(app, monkeypatch):
     def down():
         raise OperationalError("", None, Exception("no connection"))
 
-    monkeypatch.setattr(app.host.database.engine, "connect", down)
+    monkeypatch.setattr(app.served.database.engine, "connect", down)
     pages += [working.reload().reply, Visitor(app, ids(5)).reply]
     assert [page.status_code for page in pages] == [400, 403, 400, 400, 503, 503]
     assert all('href="https://app.prolific.com/"' in page.text for page in pages)
@@ -112,7 +112,7 @@ def test_the_pay_and_error_pages_are_in_the_studys_language(study, language, pay
 
 def test_signing_out_ends_that_cookie_and_no_other(app, study):
     leaving, staying = dashboard(app, study), dashboard(app, study)
-    name = f"cotrial-dashboard-{app.host.identity}"
+    name = f"cotrial-dashboard-{app.served.identity}"
     cookie = leaving.client.get_cookie(name).value
     leaving.submit("dashboard", sign_out="")
     leaving.client.set_cookie(name, cookie)

@@ -222,7 +222,7 @@ def test_health_fails_when_a_trial_could_not_be_stored(study, monkeypatch):
             usage = namedtuple("usage", "free")(4096)
             patch.setattr(shutil, "disk_usage", lambda path: usage)
             assert app.test_client().get("/health").status_code == 503
-        with app.host.database.writing() as connection:
+        with app.served.database.writing() as connection:
             connection.exec_driver_sql(
                 "CREATE TRIGGER full BEFORE INSERT ON generated "
                 "BEGIN SELECT RAISE(ABORT, 'database or disk is full'); END"
@@ -241,7 +241,7 @@ def test_restore_brings_back_nobody_who_withdrew(study, backend, tmp_path, monke
     assert ids(1)["PROLIFIC_PID"].encode() not in (study / FILE).read_bytes()
     assert agents(study) == {stays.name}
     with application(study) as app:
-        assert Visitor(app, ids(1)).code == app.host.codes["completed"]
+        assert Visitor(app, ids(1)).code == app.served.codes["completed"]
 
 
 @pytest.mark.slow

@@ -15,7 +15,7 @@ from cotrial.stimuli.drafts import discard_abandoned
 from cotrial.stimuli.study import Study
 
 
-class Host:
+class ServedStudy:
     def __init__(self, study: Study, database: Database) -> None:
         self.study, self.settings, self.database = study, study.settings, database
         self.experiment = experiment = Experiment(study)

@@ -12,9 +12,9 @@ from urllib.parse import urlencode, urlsplit
 
 from flask import Response, abort, make_response, render_template, request
 
-from cotrial.experiment_server.host import Host
 from cotrial.experiment_server.limits import Limits
 from cotrial.experiment_server.secret import Secret, same
+from cotrial.experiment_server.served import ServedStudy
 from cotrial.experiment_server.store import participants
 from cotrial.experiment_server.store.erasure import Erasure
 from cotrial.experiment_server.store.participants import Participant, hashed
@@ -26,13 +26,13 @@ _MIN_TOKEN_LENGTH = 32
 _PHONE = re.compile(r"Mobi|Android|iPhone|iPad|iPod")
 
 
-class Site:
-    def __init__(self, host: Host) -> None:
-        self.host, self.database, self.settings = host, host.database, host.settings
-        self.secret = Secret(host.study.data)
-        self.limits = Limits(max(map(host.trial_count, range(len(host.experiment.conditions)))))
+class StudyPages:
+    def __init__(self, served: ServedStudy) -> None:
+        self.served, self.database, self.settings = served, served.database, served.settings
+        self.secret = Secret(served.study.data)
+        self.limits = Limits(max(map(served.trial_count, range(len(served.experiment.conditions)))))
         # Browsers share cookies between the ports of a host, so each design has a name of its own.
-        self.cookie = f"cotrial-{host.experiment.design}"
+        self.cookie = f"cotrial-{served.experiment.design}"
 
     @property
     def token(self) -> str:
@@ -69,8 +69,8 @@ class Site:
         )
         return response
 
-    def page(self, template: str, **context: Any) -> Response:
-        experiment, participant = self.host.experiment, context.get("participant")
+    def render(self, template: str, **context: Any) -> Response:
+        experiment, participant = self.served.experiment, context.get("participant")
         owner = address_of(participant) if participant else page_owner()
         shared = {
             "settings": self.settings,
@@ -90,8 +90,8 @@ class Site:
         self, section: str, code: str | None = None, status: int = 200, **context: Any
     ) -> Response:
         """A page of the texts. `code` names the completion code that leads back to Prolific."""
-        shown = self.host.codes[code] if code else None
-        response = self.page("message.html", section=section, code=shown, **context)
+        shown = self.served.codes[code] if code else None
+        response = self.render("message.html", section=section, code=shown, **context)
         response.status_code = status
         return response
 
