@@ -37,19 +37,22 @@ def runner_for(
     """A runner whose model is loaded and warmed up, and the first episodes of a schedule."""
     from cotrial.model_eval.catalog import resolve
     from cotrial.model_eval.loading import LanguageModel
-    from cotrial.model_eval.procedure import Procedure, Script
-    from cotrial.model_eval.runner import Runner
+    from cotrial.model_eval.procedure import ModelEpisode
+    from cotrial.model_eval.repetition.probes import RepetitionProcedure
+    from cotrial.model_eval.runner import runner_of
     from cotrial.stimuli.settings import ModelChoice
     from cotrial.stimuli.study import Study
 
     task = Study(folder).task(task)
     schedule, paradigm = task.schedule(layout), task.paradigm
     loaded = LanguageModel(resolve(ModelChoice(id=model, tuning="base"), Path()), device, dtype)
-    procedure = Procedure(paradigm, paradigm.wording, "plain", practice=schedule.practice, **how)
-    runner, last = Runner(loaded, procedure), schedule.episodes[-1]
+    procedure = RepetitionProcedure(
+        paradigm, paradigm.wording, "plain", practice=schedule.practice, **how
+    )
+    runner, last = runner_of(loaded, procedure), schedule.episodes[-1]
     if warm:
-        runner.take([Script(last._replace(trials=last.trials[:3], controls=()))], [100])
-    return runner, [Script(episode) for episode in schedule.episodes[:episodes]]
+        runner.take([ModelEpisode(last._replace(trials=last.trials[:3], controls=()))], [100])
+    return runner, [ModelEpisode(episode) for episode in schedule.episodes[:episodes]]
 
 
 def verdict(targets):

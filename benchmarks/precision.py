@@ -25,11 +25,11 @@ CHECKED = (
 
 def margins(model, folder, dtype):
     """Straight from the runner, which scores a model that `run` would refuse."""
-    runner, scripts = runner_for(
+    runner, given = runner_for(
         model, folder, "categorization", "blocked", 4, dtype=dtype, warm=False
     )
-    episodes = runner.take(scripts, runner.measure(scripts))
-    return runner.model, np.array([row["margin"] for rows in episodes for row in rows])
+    episodes = runner.take(given, runner.measure(given))
+    return runner.backend.model, np.array([row["margin"] for rows in episodes for row in rows])
 
 
 def compare_with_the_check():

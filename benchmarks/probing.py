@@ -22,19 +22,19 @@ def with_cotrial(folder, task, watch):
     from cotrial.model_eval.backends.tree.scoring import Scorer
     from cotrial.model_eval.runs import unpacked
 
-    runner, scripts = runner_for(MODEL, folder, task, "blocked", CASES[task], watch=watch)
+    runner, episodes = runner_for(MODEL, folder, task, "blocked", CASES[task], watch=watch)
     asked, score = [], Scorer.score
 
-    def noted(self, queries, **options):
+    def noted(self, queries):
         asked.extend((query.context, query.watched) for query in queries)
-        return score(self, queries, **options)
+        return score(self, queries)
 
     start = time.perf_counter()
-    rows = runner.take(scripts, runner.measure(scripts))
+    rows = runner.take(episodes, runner.measure(episodes))
     seconds, peak = time.perf_counter() - start, peak_gb()
     if watch:
         Scorer.score = noted
-        runner.take(scripts, runner.measure(scripts))
+        runner.take(episodes, runner.measure(episodes))
     ratios = [unpacked(row["attention"]) for own in rows for row in own if "attention" in row]
     return seconds, peak, asked, ratios
 

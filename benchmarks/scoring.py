@@ -30,23 +30,23 @@ os.environ |= {"TRANSFORMERS_VERBOSITY": "error", "TQDM_DISABLE": "1"}
 
 def with_cotrial(folder, layout, history, count, onednn):
     from cotrial.model_eval import kernels
-    from cotrial.model_eval.procedure import Script
+    from cotrial.model_eval.procedure import ModelEpisode
 
     if not onednn:
         kernels.use_onednn = lambda network, pack: None
-    runner, scripts = runner_for(MODEL, folder, "categorization", layout, count, history=history)
-    scripts = [Script(script.episode._replace(controls=())) for script in scripts]
+    runner, episodes = runner_for(MODEL, folder, "categorization", layout, count, history=history)
+    episodes = [ModelEpisode(given.episode._replace(controls=())) for given in episodes]
     start = time.perf_counter()
-    rows = runner.take(scripts, runner.measure(scripts))
+    rows = runner.take(episodes, runner.measure(episodes))
     seconds = time.perf_counter() - start
     scores = [
         ((line["context"], option), logprob)
-        for script, own in zip(scripts, rows, strict=True)
-        for trial, line in zip(script.episode.trials, runner.trace(script, own), strict=True)
+        for given, own in zip(episodes, rows, strict=True)
+        for trial, line in zip(given.episode.trials, runner.trace(given, own), strict=True)
         for option, logprob in line["options"].items()
         if trial.role == "target"
     ]
-    weights = sum(parameter.nbytes for parameter in runner.model.network.parameters()) / 1e9
+    weights = sum(parameter.nbytes for parameter in runner.backend.model.network.parameters()) / 1e9
     return seconds, peak_gb(), weights, scores
 
 

@@ -52,8 +52,8 @@ def scoring(model, folder, episodes, device, dtype):
     import torch
 
     options = {"device": device, "dtype": dtype}
-    runner, scripts = runner_for(model, folder, "categorization", "blocked", episodes, **options)
-    network, config, flops = runner.model.network, runner.model.config, []
+    runner, taken = runner_for(model, folder, "categorization", "blocked", episodes, **options)
+    network, config, flops = runner.backend.model.network, runner.backend.model.config, []
 
     def attention(module, arguments, keywords):
         keys = (keywords["position_ids"] + 1).sum()
@@ -65,7 +65,7 @@ def scoring(model, folder, episodes, device, dtype):
             layer.register_forward_hook(lambda m, _, y: flops.append(2 * y.numel() * m.in_features))
     times, rates = [], [peak_flops(device, dtype)]
     for _ in range(3):  # On a shared machine, one slow moment would make the rate look low.
-        times.append(timed(device, lambda: runner.take(scripts, runner.measure(scripts))))
+        times.append(timed(device, lambda: runner.take(taken, runner.measure(taken))))
         rates.append(peak_flops(device, dtype))
     return float(sum(flops)) / 3 / min(times) / max(rates), max(rates), min(times)
 
@@ -75,10 +75,19 @@ def pass_per_trial(model, folder, device, dtype):
     import torch
     from transformers import AutoModelForCausalLM
 
-    runner, scripts = runner_for(model, folder, "categorization", "blocked", None, warm=False)
+    from cotrial.model_eval.trantaken import Transcript
+
+    runner, taken = runner_for(model, folder, "categorization", "blocked", None, warm=False)
     stock = AutoModelForCausalLM.from_pretrained(model, dtype=dtype, device_map=device)
-    prompts = [runner.prompt(s, t) for s in scripts[:_PEER_EPISODES] for t in s.episode.scored()]
-    sequences = [q.context + max(q.options, key=len) for q in runner.prompter.encode(prompts)]
+    posed = []
+    for given in taken[:_PEER_EPISODES]:
+        transcript = Transcript(runner.procedure, given)
+        posed += [each for trial in given.episode.scored() for each in transcript.pose(trial)]
+    encode = runner.backend.model.tokenizer.encode
+    sequences = [
+        max((encode(reading.context + option) for option in reading.options), key=len)
+        for reading in runner.backend.readings(posed)
+    ]
 
     @torch.inference_mode()
     def score():
@@ -87,7 +96,7 @@ def pass_per_trial(model, folder, device, dtype):
             logits.float().log_softmax(-1)[0, 0, 0].item()
 
     score()
-    return timed(device, score) * len(scripts) / _PEER_EPISODES
+    return timed(device, score) * len(taken) / _PEER_EPISODES
 
 
 def save_random_model(folder, device, shape):

@@ -1,6 +1,8 @@
 """The commands that run and probe models."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from inspect import Signature, signature
 from itertools import groupby
 from pathlib import Path
 from typing import Annotated, Any, get_args
@@ -25,29 +27,52 @@ from cotrial.stimuli.model_settings import Format
 from cotrial.workflows.models import RunSummary
 from cotrial.workflows.selection import Probe
 
+
+@dataclass
+class _SharedOptions:
+    """Those of `run` and `probe`, named as their workflows' keywords."""
+
+    task: TaskOption = None
+    list_number: Annotated[int | None, typer.Option("--list", help="Only this list.")] = None
+    lags: Annotated[
+        list[int] | None,
+        typer.Option("--lag", help="Only this lag's blocked episodes; repeatable."),
+    ] = None
+    limit: Annotated[
+        int | None, typer.Option(help="Only the first N episodes of each task and layout.")
+    ] = None
+    tuning: TuningOption = None
+    format: Annotated[
+        Format | None, typer.Option(help="Default: plain for base models, chat for instruct.")
+    ] = None
+    device: Device = None
+    dtype: Dtype = "float32"
+    trust_remote_code: TrustRemoteCode = False
+    scheduler: Scheduler = None
+    dry_run: DryRun = False
+    trace: Annotated[
+        Path | None, typer.Option(help="Write each trial's text, ids and scores as a JSON line.")
+    ] = None
+
+
+def _with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer reads a command's options from its signature, so they replace `**options` there."""
+    *own, _ = signature(command).parameters.values()
+    shared = signature(_SharedOptions).parameters.values()
+    command.__signature__ = Signature([*own, *shared])  # type: ignore[attr-defined]
+    return command
+
+
 _Models = Annotated[
     list[str] | None,
     typer.Option(help="A Hugging Face id, a folder or a family; repeatable. Default: the study's."),
 ]
-_List = Annotated[int | None, typer.Option("--list", help="Only this list.")]
-_Lags = Annotated[
-    list[int] | None, typer.Option("--lag", help="Only this lag's blocked episodes; repeatable.")
-]
-_Limit = Annotated[
-    int | None, typer.Option(help="Only the first N episodes of each task and layout.")
-]
-_Format = Annotated[
-    Format | None, typer.Option(help="Default: plain for base models, chat for instruct.")
-]
-_Trace = Annotated[
-    Path | None, typer.Option(help="Write each trial's text, ids and scores as a JSON line.")
-]
 
 
+@_with_shared_options
 def run(
     folder: Folder,
     model: _Models = None,
-    task: TaskOption = None,
     layout: LayoutOption = None,
     history: Annotated[
         list[str] | None,
@@ -60,19 +85,9 @@ def run(
         list[str] | None, typer.Option(help="A wording's name, or 'all'. Repeatable.")
     ] = None,
     everything: Annotated[
-        bool, typer.Option("--all", help="Add the paper's controls and probes.")
+        bool, typer.Option("--all", help="Add the controls and probes of repetition priming.")
     ] = False,
-    list_number: _List = None,
-    lags: _Lags = None,
-    limit: _Limit = None,
-    tuning: TuningOption = None,
-    format: _Format = None,
-    device: Device = None,
-    dtype: Dtype = "float32",
-    trust_remote_code: TrustRemoteCode = False,
-    scheduler: Scheduler = None,
-    dry_run: DryRun = False,
-    trace: _Trace = None,
+    **options: Any,
 ) -> None:
     """Take models through the trials. Run it again to resume."""
     histories: Any = history or "correct"
@@ -80,65 +95,27 @@ def run(
         summaries = workflows.run(
             folder,
             model or (),
-            task=task,
             layout=layout,
             history=histories,
             wording=wording or "default",
             everything=everything,
-            list_number=list_number,
-            lags=lags or (),
-            limit=limit,
-            tuning=tuning,
-            format=format,
-            device=device,
-            dtype=dtype,
-            trust_remote_code=trust_remote_code,
-            scheduler=scheduler,
-            dry_run=dry_run,
-            trace=trace,
             progress=show,
+            **options,
         )
-    _tell(summaries, folder, dry_run)
+    _tell(summaries, folder, options["dry_run"])
 
 
+@_with_shared_options
 def probe(
     kind: Annotated[Probe, typer.Argument(metavar="remap|attention|ablate")],
     folder: Folder,
     model: _Models = None,
-    task: TaskOption = None,
-    list_number: _List = None,
-    lags: _Lags = None,
-    limit: _Limit = None,
-    tuning: TuningOption = None,
-    format: _Format = None,
-    device: Device = None,
-    dtype: Dtype = "float32",
-    trust_remote_code: TrustRemoteCode = False,
-    scheduler: Scheduler = None,
-    dry_run: DryRun = False,
-    trace: _Trace = None,
+    **options: Any,
 ) -> None:
     """Look for the mechanism: remap the labels, read attention, or ablate heads."""
     with progress() as show:
-        summaries = workflows.probe(
-            kind,
-            folder,
-            model or (),
-            task=task,
-            list_number=list_number,
-            lags=lags or (),
-            limit=limit,
-            tuning=tuning,
-            format=format,
-            device=device,
-            dtype=dtype,
-            trust_remote_code=trust_remote_code,
-            scheduler=scheduler,
-            dry_run=dry_run,
-            trace=trace,
-            progress=show,
-        )
-    _tell(summaries, folder, dry_run)
+        summaries = workflows.probe(kind, folder, model or (), progress=show, **options)
+    _tell(summaries, folder, options["dry_run"])
 
 
 def _tell(summaries: Sequence[RunSummary], folder: Path, dry_run: bool) -> None:

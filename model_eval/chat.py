@@ -124,6 +124,20 @@ def opening_ids(tokenizer: Any) -> list[int]:
     return wrapped[: wrapped.index(token_ids(tokenizer, ["a"])[0][0])]
 
 
+def start_ids(tokenizer: Any, config: Any) -> list[int]:
+    """What a text follows when it stands alone, or nothing if the model has no such token.
+
+    Qwen names its start token in its configuration alone. A model with none at all was trained on
+    texts that each follow the end token of the last.
+    """
+    if opening := opening_ids(tokenizer):
+        return opening
+    configured = getattr(config.get_text_config(), "bos_token_id", None)
+    named = tokenizer.bos_token_id, configured, tokenizer.eos_token_id
+    controls = control_tokens(tokenizer)
+    return [token for token in named if token in controls][:1]
+
+
 def control_pattern(tokenizer: Any, template: ChatTemplate | None) -> re.Pattern[str]:
     """Finds what could end a turn or the prompt, which no stimulus may hold."""
     tokens: Iterable[str] = control_tokens(tokenizer).values()

@@ -1,107 +1,114 @@
 """A model on the episodes of a schedule, as a job of a sweep."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from cotrial.batches import batched
-from cotrial.model_eval.procedure import Procedure, Script
-from cotrial.model_eval.runs import Run
+from cotrial.model_eval.procedure import EpisodeKey, ModelEpisode, Procedure
+from cotrial.model_eval.runner import runner_of
+from cotrial.model_eval.runs import Provenance, Record, Run, ScoredResponse
 from cotrial.model_eval.sweep import Job, Unit
-from cotrial.responses import Row
 from cotrial.stimuli.schedule import Schedule
 
 if TYPE_CHECKING:
     from cotrial.model_eval.loading import LanguageModel
-    from cotrial.model_eval.runner import Runner
 
 
-def runner_of(model: "LanguageModel", procedure: Procedure) -> "Runner":
-    from cotrial.model_eval.runner import Runner  # It imports torch.
+@dataclass(frozen=True)
+class Episodes(Unit):
+    procedure: Procedure
+    episodes: list[ModelEpisode]
+    sizes: list[int]
 
-    return Runner(model, procedure)
-
-
-def take(
-    procedure: Procedure, scripts: list[Script], sizes: list[int], model: "LanguageModel"
-) -> list[list[Row]]:
-    return runner_of(model, procedure).take(scripts, sizes)
+    def do(self, model: "LanguageModel") -> list[list[ScoredResponse]]:
+        return runner_of(model, self.procedure).take(self.episodes, self.sizes)
 
 
-class Scoring(Job):
-    """A probe that changes no score also fills the `plain` run, which then has less to do."""
+EpisodesT = TypeVar("EpisodesT", bound=Episodes)
+
+
+class EpisodeJob(Job[EpisodesT, list[list[ScoredResponse]]]):
+    """It counts the episodes that were `asked` for, that it has `scored`, and that are `left`."""
 
     def __init__(
-        self,
-        run: Run,
-        procedure: Procedure,
-        schedule: Schedule,
-        scripts: Sequence[Script],
-        plain: Run | None = None,
+        self, provenance: Provenance, procedure: Procedure, folder: Path, asked: int
     ) -> None:
-        self.run, self.procedure, self.schedule, self.scripts = run, procedure, schedule, scripts
-        self.provenance, self.folder, self.asked = run.provenance, run.folder, len(scripts)
-        self.left = self.scored = 0
+        self.provenance, self.procedure, self.folder = provenance, procedure, folder
+        self.asked, self.scored, self.left = asked, 0, 0
         self.chat = procedure.format == "chat"
-        self.plain, self._runs = plain, [run, plain] if plain else [run]
-        self._sizes: dict[Script, int] = {}
+
+    @abstractmethod
+    def trace(self, model: "LanguageModel") -> Iterator[Mapping[str, object]]:
+        """A line for each request of the finished job."""
+
+    def also_fills(self) -> list[Path]:
+        """The folders of other runs, which then have nothing left to do."""
+        return []
+
+    def count_as_scored(self, unit: Episodes) -> None:
+        self.scored += len(unit.episodes)
+        self.left -= len(unit.episodes)
+
+
+Stage = Sequence[EpisodeJob[Any]]  # Jobs that need none of one another's results.
+
+
+class Scoring(EpisodeJob[Episodes]):
+    def __init__(
+        self, run: Run, procedure: Procedure, schedule: Schedule, episodes: Sequence[ModelEpisode]
+    ) -> None:
+        super().__init__(run.provenance, procedure, run.folder, len(episodes))
+        self.run, self.schedule, self.episodes = run, schedule, episodes
+        self._missing: list[ModelEpisode] = []
+        self._sizes: dict[EpisodeKey, int] = {}
 
     def unfinished(self) -> bool:
-        self._sizes = dict.fromkeys(self._missing(self.run), 0)
-        self.left = len(self._sizes)
+        stored = self.run.episodes()
+        self._missing = [each for each in self.episodes if each.key not in stored]
+        self.left = len(self._missing)
         return bool(self.left)
 
     def unvetted(self) -> list[Path]:
-        return [run.folder for run in self._runs if run.unvetted()]
+        return [self.run.folder] if self.run.unvetted() else []
 
     def measure(self, model: "LanguageModel") -> int:
-        sizes = runner_of(model, self.procedure).measure(missing := list(self._sizes))
-        self._sizes = dict(zip(missing, sizes, strict=True))
+        sizes = runner_of(model, self.procedure).measure(self._missing)
+        self._sizes = {each.key: size for each, size in zip(self._missing, sizes, strict=True)}
         return sum(sizes)
 
     def locks(self) -> list[Path]:
-        return [run.folder / ".lock" for run in self._runs]
+        return [self.run.lock]
 
-    def units(self, model: "LanguageModel", tokens: int) -> Iterator[Unit]:
-        first = self.scripts[0]
-        one, two, *_ = first.episode.trials
-        example = runner_of(model, self.procedure).prompt(first, two, [one.answer]).context
-        missing = {run: set(self._missing(run)) for run in self._runs}
-        facts = {"example_prompt": example, "parameters": model.parameters, "checks": self.checks}
-        for run in self._runs:
-            run.describe(facts)
-        left = [pair for pair in self._sizes.items() if pair[0] in missing[self.run]]
-        self.left = len(left)  # Another process may have done some meanwhile.
-        for scripts, total in batched(left, tokens):
-            work = partial(take, self.procedure, scripts, [self._sizes[s] for s in scripts])
-            yield Unit(total, work, partial(self._keep, scripts, missing))
+    def units(self, model: "LanguageModel", tokens: int) -> Iterator[Episodes]:
+        example = runner_of(model, self.procedure).example(self.episodes[0])
+        self.describe(
+            {"example_prompt": example, "parameters": model.parameters, "checks": self.checks}
+        )
+        stored = self.run.episodes()  # Another process may have done some meanwhile.
+        left = [(each, self._sizes[each.key]) for each in self._missing if each.key not in stored]
+        self.left = len(left)
+        for episodes, total in batched(left, tokens):
+            yield Episodes(total, self.procedure, episodes, [self._sizes[e.key] for e in episodes])
 
-    def trace(self, model: "LanguageModel") -> Iterator[Row]:
+    def keep(self, unit: Episodes, result: list[list[ScoredResponse]], device: str) -> None:
+        rows: list[ScoredResponse] = [
+            {**self.schedule.row(each.episode, trial), **scores}
+            for each, own in zip(unit.episodes, result, strict=True)
+            for trial, scores in zip(each.episode.scored(), own, strict=True)
+        ]
+        self.store(rows, device)
+        self.count_as_scored(unit)
+
+    def describe(self, facts: Record) -> None:
+        self.run.describe(facts)
+
+    def store(self, rows: list[ScoredResponse], device: str) -> None:
+        self.run.add(rows, device)
+
+    def trace(self, model: "LanguageModel") -> Iterator[Mapping[str, object]]:
         runner, stored = runner_of(model, self.procedure), self.run.episodes()
-        for script in self.scripts:
-            yield from runner.trace(script, stored[script.episode[:2]])
-
-    def _missing(self, run: Run) -> list[Script]:
-        stored = run.episodes()
-        return [script for script in self.scripts if script.episode[:2] not in stored]
-
-    def _keep(
-        self,
-        scripts: list[Script],
-        missing: dict[Run, set[Script]],
-        results: list[list[Row]],
-        device: str,
-    ) -> None:
-        for run in reversed(self._runs):  # The probe's last, since it decides what is left.
-            rows = [
-                self.schedule.row(script.episode, trial) | measures
-                for script, found in zip(scripts, results, strict=True)
-                if script in missing[run]
-                for trial, measures in zip(script.episode.scored(), found, strict=True)
-            ]
-            for row in rows if run is not self.run else ():
-                row.pop("attention", None)
-            if rows:
-                run.add(rows, device)
-        self.scored, self.left = self.scored + len(scripts), self.left - len(scripts)
+        for each in self.episodes:
+            yield from runner.trace(each, stored[each.key])

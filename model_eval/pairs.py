@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from cotrial.batches import batched
 from cotrial.errors import CotrialError
+from cotrial.model_eval.backends.base import PromptTrial
 from cotrial.model_eval.backends.tree.scoring import Scorer
-from cotrial.model_eval.chat import opening_ids
+from cotrial.model_eval.chat import opening_ids, start_ids
 from cotrial.model_eval.loading import LanguageModel
 from cotrial.model_eval.procedure import StartToken
-from cotrial.model_eval.prompts import Prompt, Prompter, Query, Split, Turn, continuation_prompt
+from cotrial.model_eval.prompts import Prompt, Prompter, Query, Split, continuation_prompt
 from cotrial.model_eval.spacing import separated
 from cotrial.model_eval.splicing import shared_length
 from cotrial.model_eval.vetting import vet
@@ -77,7 +78,10 @@ class _Encoder:
         if start_token == "tokenizer":
             self._start = opening_ids(model.tokenizer)
         elif start_token and not self._chat:  # A chat template writes its own.
-            self._start = _start_ids(model)
+            self._start = start_ids(model.tokenizer, model.config)
+            if not self._start:
+                name = model.checkpoint.name
+                raise CotrialError(f"{name} has no start token. Pass start_token=False.")
 
     def splits(self, pairs: Iterable[Pair]) -> Iterator[Split]:
         sized = ((pair, len(pair.context) + len(pair.option)) for pair in pairs)
@@ -92,7 +96,7 @@ class _Encoder:
     def _prompt(self, context: str, options: list[str]) -> Prompt:
         if self._chat:
             self._prompter.refuse_control_tokens([context])
-            return self._prompter.prompt([], Turn(context), options)
+            return self._prompter.prompt([], PromptTrial(context), options)
         led = [separated(context, option, self.separator) for option in options]
         return continuation_prompt(context, led)
 
@@ -115,19 +119,6 @@ class _Encoder:
                 f"{name} reads {window:,}. Shorten it."
             )
         return Split(ids[:read], ids[read:])
-
-
-def _start_ids(model: LanguageModel) -> list[int]:
-    """Qwen names its start token in its configuration alone. A model with none at all was trained
-    on texts that each follow the end token of the last."""
-    tokenizer = model.tokenizer
-    if opening := opening_ids(tokenizer):
-        return opening
-    configured = getattr(model.config.get_text_config(), "bos_token_id", None)
-    for token in (tokenizer.bos_token_id, configured, tokenizer.eos_token_id):
-        if token in model.control_tokens:
-            return [token]
-    raise CotrialError(f"{model.checkpoint.name} has no start token. Pass start_token=False.")
 
 
 def _with_new_tokens(splits: Iterable[Split]) -> Iterator[tuple[Split, int]]:

@@ -8,23 +8,15 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from cotrial.errors import CotrialError, ProbeError
+from cotrial.model_eval.backends.base import PromptTrial
 from cotrial.model_eval.catalog import Checkpoint
-from cotrial.model_eval.chat import ChatTemplate, control_pattern, opening_ids
+from cotrial.model_eval.chat import ChatTemplate, control_pattern, opening_ids, token_ids
 from cotrial.model_eval.splicing import shared_length, spliced_ids
 from cotrial.stimuli.model_settings import Format
 from cotrial.stimuli.paradigms.base import BLANK
 from cotrial.stimuli.settings import Wording
 
 _OPEN, _CLOSE = "\ue000", "\ue001"  # Of Unicode's private use area.
-
-
-class Turn(NamedTuple):
-    """A trial as the model reads it. A `note` comes before it, and an `ending` after its answer."""
-
-    text: str
-    answer: str = ""
-    ending: str | None = None
-    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -37,9 +29,9 @@ class Prompt:
 class Query:
     context: list[int]
     options: list[list[int]]
-    watched: Sequence[
-        int
-    ] = ()  # Places in the context. The last token's attention to them is read.
+    whole_words: bool = False  # Each option is also scored with a word boundary after it.
+    complete: bool = False  # The likeliest word is wanted too.
+    watched: Sequence[int] = ()  # The last token's attention to these places is read.
 
 
 class Split(NamedTuple):
@@ -73,14 +65,18 @@ class Prompter:
         self._opening = [] if chat else opening_ids(tokenizer)
         self._unknown: int | None = tokenizer.unk_token_id
 
-    def prompt(self, history: Sequence[Turn], trial: Turn, options: Sequence[str]) -> Prompt:
+    def prompt(
+        self, history: Sequence[PromptTrial], trial: PromptTrial, options: Sequence[str]
+    ) -> Prompt:
         if self._template is None:
             return continuation_prompt(self._plain(history, trial), options)
         opened = self._template.opened(self._messages(history, trial))
         return continuation_prompt(opened + self._template.reply_space, options)
 
-    def encode(self, prompts: Sequence[Prompt]) -> list[Query]:
-        """A trial's options must all follow the same tokens, since they are compared."""
+    def encode(self, prompts: Sequence[Prompt], start: list[int] | None = None) -> list[Query]:
+        """A trial's options must all follow the same tokens, since they are compared. `start`
+        stands in the place of the tokens that open this format."""
+        opening = self._opening if start is None else start
         queries = []
         for prompt, splits in zip(prompts, self.splits(prompts), strict=True):
             context = splits[0].context
@@ -89,8 +85,11 @@ class Prompter:
                     f"For {self.name}, the tokens of {prompt.context[-20:]!r} depend on the answer "
                     "that follows. Put a space before {answer} in the prompt."
                 )
-            queries.append(Query(self._opening + context, [split.option for split in splits]))
+            queries.append(Query(opening + context, [split.option for split in splits]))
         return queries
+
+    def context_ids(self, context: str) -> list[int]:
+        return self._opening + token_ids(self.tokenizer, [context])[0]
 
     def splits(self, prompts: Sequence[Prompt]) -> Iterator[list[Split]]:
         """Each option is tokenized together with its context, as the model met such text."""
@@ -154,25 +153,25 @@ class Prompter:
         cuts = range(shared + 1, len(whole))
         return next((whole[:cut] for cut in cuts if decode(whole[start:cut]) == ending), None)
 
-    def _plain(self, history: Sequence[Turn], trial: Turn) -> str:
+    def _plain(self, history: Sequence[PromptTrial], trial: PromptTrial) -> str:
         blocks = [self.wording.instruction]
-        for turn in history:
-            block = _filled(self.wording.plain, turn.text, turn.answer)
-            blocks += [turn.note, "\n".join([block, *self._ending(turn)])]
+        for past in history:
+            block = _filled(self.wording.plain, past.text, past.answer)
+            blocks += [past.note, "\n".join([block, *self._ending(past)])]
         question = self.wording.plain.partition("{answer}")[0]
         return "\n\n".join(filter(None, [*blocks, trial.note, _filled(question, trial.text)]))
 
-    def _messages(self, history: Sequence[Turn], trial: Turn) -> list[str]:
+    def _messages(self, history: Sequence[PromptTrial], trial: PromptTrial) -> list[str]:
         """The instruction opens the first user turn."""
         before, contents = [self.wording.instruction], []
-        for turn in [*history, trial]:
-            parts = [*before, turn.note, _filled(self.wording.chat, turn.text)]
-            contents += ["\n\n".join(filter(None, parts)), turn.answer]
-            before = self._ending(turn)
+        for past in [*history, trial]:
+            parts = [*before, past.note, _filled(self.wording.chat, past.text)]
+            contents += ["\n\n".join(filter(None, parts)), past.answer]
+            before = self._ending(past)
         return contents[:-1]
 
-    def _ending(self, turn: Turn) -> list[str]:
-        return [] if turn.ending is None else [self.wording.ending.format(answer=turn.ending)]
+    def _ending(self, past: PromptTrial) -> list[str]:
+        return [] if past.ending is None else [self.wording.ending.format(answer=past.ending)]
 
 
 def _filled(template: str, text: str, answer: str = "") -> str:

@@ -1,20 +1,20 @@
 """Doing many models' jobs. Models take turns, so that every worker loads each of them once."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from filelock import FileLock, Timeout
 
-from cotrial.errors import CotrialError, ProbeError
+from cotrial.errors import CotrialError
 from cotrial.model_eval.catalog import GPU_SCALE, Checkpoint, Loading
 from cotrial.model_eval.procedure import HALF_PRECISIONS, Checks, UnsoundError
 from cotrial.model_eval.runs import library_versions
-from cotrial.model_eval.workers import Order, Work, Workers, described, opened, workers
+from cotrial.model_eval.workers import ModelSetup, Workers, described, opened, workers
 from cotrial.progress import Progress, silent, waiting
 
 if TYPE_CHECKING:
@@ -23,13 +23,21 @@ if TYPE_CHECKING:
 UNIT_TOKENS = 16_384  # On a processor. It is also what an interruption can lose.
 
 
-class Unit(NamedTuple):
+@dataclass(frozen=True)
+class Unit(ABC):
+    """A piece of a job. It goes to a worker, and needs nothing there but the model."""
+
     tokens: int
-    work: Work  # Goes to a worker, and needs nothing there but the model.
-    keep: Callable[[Any, str], None]  # Stays here, and takes the result and its device.
+
+    @abstractmethod
+    def do(self, model: "LanguageModel") -> object: ...
 
 
-class Job(ABC):
+UnitT = TypeVar("UnitT", bound=Unit)
+ResultT = TypeVar("ResultT")
+
+
+class Job(ABC, Generic[UnitT, ResultT]):
     """What one model does under one configuration."""
 
     tokens = 0  # Left to do when the sweep began.
@@ -54,45 +62,51 @@ class Job(ABC):
         """Held during the work, so that a second process waits instead of doubling it."""
 
     @abstractmethod
-    def units(self, model: "LanguageModel", tokens: int) -> Iterator[Unit]:
+    def units(self, model: "LanguageModel", tokens: int) -> Iterator[UnitT]:
         """What is still left once the locks are held, in pieces of about so many tokens."""
 
-
-Stage = Callable[[], Sequence[Job]]  # It may look at the results of the stages before it.
+    @abstractmethod
+    def keep(self, unit: UnitT, result: ResultT, device: str) -> None:
+        """Store what a unit gave."""
 
 
 @dataclass
 class Sweep:
+    """Within `connected`, give each model its `turn`, and in that `do` its jobs."""
+
     loading: Loading = field(default_factory=Loading)
     scheduler: str | None = None
     dry_run: bool = False
     progress: Progress = silent
     failures: list[tuple[str, Exception]] = field(default_factory=list)
+    _workers: Workers = field(default_factory=Workers, init=False)
     _checks: dict[tuple[Checkpoint, bool], Checks] = field(default_factory=dict, init=False)
 
-    def do(self, plans: Mapping[Checkpoint, Sequence[Stage]]) -> None:
+    @contextmanager
+    def connected(self) -> Iterator[None]:
+        with workers(None if self.dry_run else self.scheduler, self.progress) as self._workers:
+            yield
+
+    @contextmanager
+    def turn(self, checkpoint: Checkpoint) -> Iterator[None]:
         """A model that fails is noted in `failures`, and the others go on."""
-        with workers(None if self.dry_run else self.scheduler, self.progress) as pool:
-            for checkpoint, stages in plans.items():
-                try:
-                    for stage in stages:
-                        try:
-                            self._stage(pool, checkpoint, stage())
-                        except ProbeError as error:  # It can still be scored.
-                            self.failures.append((checkpoint.name, error))
-                except Exception as error:
-                    self.failures.append((checkpoint.name, error))
-                finally:
-                    pool.release()
+        try:
+            yield
+        except Exception as error:
+            self.failures.append((checkpoint.name, error))
+        finally:
+            self._workers.release()
 
     def raise_failures(self, models: int) -> None:
         lines = list(dict.fromkeys(_described(*failure) for failure in self.failures))
         if lines:
             others = models > len(dict(self.failures)) and not self.dry_run
-            rest = ["The other models' work is stored."] * others
-            raise CotrialError("\n".join([*lines, *rest])) from self.failures[0][1]
+            if others:
+                lines.append("The other models' work is stored.")
+            raise CotrialError("\n".join(lines)) from self.failures[0][1]
 
-    def _stage(self, pool: Workers, checkpoint: Checkpoint, jobs: Sequence[Job]) -> None:
+    def do(self, checkpoint: Checkpoint, jobs: Sequence[Job[Any, Any]]) -> None:
+        """All are measured first, so what cannot be run is refused before any work is done."""
         half = self.loading.dtype in HALF_PRECISIONS
         unvetted = {job: job.unvetted() for job in jobs if half or job.chat}
         if not (jobs := [job for job in jobs if job.unfinished() or unvetted.get(job)]):
@@ -107,37 +121,45 @@ class Sweep:
             job.memory_bytes = model.memory_bytes(min(job.tokens, largest)) if job.tokens else 0
         if self.dry_run:
             return
-        size = UNIT_TOKENS * pool.scale(self.loading.device)
+        size = UNIT_TOKENS * self._workers.scale(self.loading.device)
+        with self._holding({path for job in jobs for path in job.locks()}):
+            setup = ModelSetup(checkpoint, self.loading, library_versions())
+            if half:
+                with _stored_wrongly([path for paths in unvetted.values() for path in paths]):
+                    self._vet(setup, chat=False)
+            if any(job.chat for job in jobs):
+                with _stored_wrongly(in_chat):
+                    self._vet(setup, chat=True)
+            for job in jobs:
+                job.checks = self._checks.get((checkpoint, job.chat))
+            if not (units := [(job, unit) for job in jobs for unit in job.units(model, size)]):
+                return
+            done, total = 0, sum(unit.tokens for _, unit in units)
+            self.progress(checkpoint.name, done, total)
+            for index, result, device in self._workers.results(setup, [u.do for _, u in units]):
+                job, unit = units[index]
+                job.keep(unit, result, device)
+                done += unit.tokens
+                self.progress(checkpoint.name, done, total)
+
+    @contextmanager
+    def _holding(self, locks: set[Path]) -> Iterator[None]:
+        """They are taken in one order, so that two processes never wait for each other."""
         with ExitStack() as held:
-            for path in sorted({path for job in jobs for path in job.locks()}):
+            for path in sorted(locks):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 try:
                     held.enter_context(FileLock(path, blocking=False))
                 except Timeout:
                     with waiting(self.progress, "another process with the same work"):
                         held.enter_context(FileLock(path))
-            order = Order(checkpoint, self.loading, library_versions())
-            if half:
-                with _stored_wrongly([path for paths in unvetted.values() for path in paths]):
-                    self._vet(pool, order, chat=False)
-            if any(job.chat for job in jobs):
-                with _stored_wrongly(in_chat):
-                    self._vet(pool, order, chat=True)
-            for job in jobs:
-                job.checks = self._checks.get((checkpoint, job.chat))
-            if not (units := [unit for job in jobs for unit in job.units(model, size)]):
-                return
-            done, total = 0, sum(unit.tokens for unit in units)
-            self.progress(checkpoint.name, done, total)
-            for index, result, device in pool.results(order, [unit.work for unit in units]):
-                units[index].keep(result, device)
-                self.progress(checkpoint.name, done := done + units[index].tokens, total)
+            yield
 
-    def _vet(self, pool: Workers, order: Order, chat: bool) -> None:
-        if (order.checkpoint, chat) not in self._checks:
-            with waiting(self.progress, f"the checks of {order.checkpoint.name}"):
-                [(_, checks, _)] = pool.results(order, [partial(_checks_of, chat)])
-            self._checks[order.checkpoint, chat] = checks
+    def _vet(self, setup: ModelSetup, chat: bool) -> None:
+        if (setup.checkpoint, chat) not in self._checks:
+            with waiting(self.progress, f"the checks of {setup.checkpoint.name}"):
+                [(_, checks, _)] = self._workers.results(setup, [partial(_checks_of, chat)])
+            self._checks[setup.checkpoint, chat] = checks
 
 
 def _checks_of(chat: bool, model: "LanguageModel") -> Checks:

@@ -3,11 +3,12 @@
 import math
 from statistics import fmean
 
+from cotrial.model_eval.backends.base import PromptTrial
 from cotrial.model_eval.backends.tree.scoring import Scorer
 from cotrial.model_eval.chat import THOUGHT_OPENS
 from cotrial.model_eval.loading import LanguageModel
 from cotrial.model_eval.procedure import HALF_PRECISIONS, Checks, UnsoundError
-from cotrial.model_eval.prompts import Prompter, Query, Turn, continuation_prompt
+from cotrial.model_eval.prompts import Prompter, Query, continuation_prompt
 from cotrial.stimuli.settings import Wording
 
 MAX_PRECISION_ERROR = 0.125  # Nats: about the size of a lag effect.
@@ -68,7 +69,7 @@ def _refuse_thinking(model: LanguageModel) -> float:
     prompter = Prompter(model.tokenizer, model.checkpoint, Wording(), "chat")
     tags = [tag for tag in model.tokenizer.get_added_vocab() if THOUGHT_OPENS.fullmatch(tag)]
     tags = tags or ["<think"]  # In ordinary tokens, the > may be joined to what follows.
-    prompt = prompter.prompt([], Turn("Is an otter a living thing?"), tags)
+    prompt = prompter.prompt([], PromptTrial("Is an otter a living thing?"), tags)
     # The tags follow the prompt's own tokens, as they would if the model wrote them.
     context = model.tokenizer.encode(prompt.context, add_special_tokens=False)
     options = [model.tokenizer.encode(tag, add_special_tokens=False) for tag in prompt.options]

@@ -27,7 +27,9 @@ _NO_MEMORY = re.compile("allocate memory|out of memory|not enough memory")
 _ONE_AT_A_TIME = threading.Lock()  # A worker may have threads, and has one model.
 
 
-class Order(NamedTuple):
+class ModelSetup(NamedTuple):
+    """All that a worker needs in order to load the model that its caller means."""
+
     checkpoint: Checkpoint
     loading: Loading
     libraries: dict[str, str]  # The caller's, which the results are recorded under.
@@ -46,14 +48,14 @@ def release() -> None:
     gc.collect()
 
 
-def perform(order: Order, work: Work) -> tuple[Any, str]:
+def perform(setup: ModelSetup, work: Work) -> tuple[Any, str]:
     """The result, and the device that gave it. After memory runs out, it tries smaller batches."""
     import torch
 
     from cotrial.model_eval.kernels import full_precision
 
     with _ONE_AT_A_TIME:
-        model = opened(order.checkpoint, order.loading)
+        model = opened(setup.checkpoint, setup.loading)
         while True:
             try:
                 with full_precision(model.device):
@@ -71,16 +73,16 @@ def perform(order: Order, work: Work) -> tuple[Any, str]:
             gc.collect()
 
 
-def _perform_as_worker(order: Order, work: Work) -> tuple[Any, str]:
+def _perform_as_worker(setup: ModelSetup, work: Work) -> tuple[Any, str]:
     from cotrial.model_eval.devices import claimed_gpu, find_device
 
     for name, own in library_versions().items():
-        if own != (wanted := order.libraries[name]):
+        if own != (wanted := setup.libraries[name]):
             raise CotrialError(f"A worker has {name} {own}, and not {wanted}. Install the same.")
-    if str(find_device(order.loading.device)) == "cuda":
-        order = order._replace(loading=replace(order.loading, device=claimed_gpu()))
+    if str(find_device(setup.loading.device)) == "cuda":
+        setup = setup._replace(loading=replace(setup.loading, device=claimed_gpu()))
     try:
-        return perform(order, work)
+        return perform(setup, work)
     except Exception as error:
         kind = type(error) if isinstance(error, CotrialError) else CotrialError
         reason = described(error)
@@ -105,9 +107,9 @@ class Workers:
         """How much larger than for a processor the units should be."""
         return _scale(device)
 
-    def results(self, order: Order, works: Sequence[Work]) -> Iterator[tuple[int, Any, str]]:
+    def results(self, setup: ModelSetup, works: Sequence[Work]) -> Iterator[tuple[int, Any, str]]:
         """Each work's index, result and device, as it finishes."""
-        return ((index, *perform(order, work)) for index, work in enumerate(works))
+        return ((index, *perform(setup, work)) for index, work in enumerate(works))
 
     def release(self) -> None:
         release()
@@ -125,11 +127,11 @@ class Cluster(Workers):
                 self._client.wait_for_workers(1)
         return int(self._client.submit(_scale, device, pure=False).result())
 
-    def results(self, order: Order, works: Sequence[Work]) -> Iterator[tuple[int, Any, str]]:
+    def results(self, setup: ModelSetup, works: Sequence[Work]) -> Iterator[tuple[int, Any, str]]:
         from distributed import KilledWorker, as_completed
 
         futures = {
-            self._client.submit(_perform_as_worker, order, work, pure=False): index
+            self._client.submit(_perform_as_worker, setup, work, pure=False): index
             for index, work in enumerate(works)
         }
         try:

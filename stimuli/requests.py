@@ -29,7 +29,7 @@ class Complete:
 @dataclass(frozen=True)
 class ScoreTexts:
     """Each text is scored as it stands, with no instruction or chat template: after the model's
-    start token, the first text of each earlier trial of the episode, and the `context`."""
+    start token, a line for each earlier trial (its context and first text), and the `context`."""
 
     texts: tuple[str, ...]
     context: str = ""

@@ -1,27 +1,33 @@
 """Models take the trials, and are probed."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import combinations, product
+from itertools import chain, combinations
 from pathlib import Path
-from typing import get_args
+from typing import Any, TypedDict, Unpack, get_args
 
-from cotrial.errors import CotrialError, require_extra
+from cotrial.errors import CotrialError, ProbeError, require_extra
 from cotrial.model_eval.catalog import Checkpoint, Loading
-from cotrial.model_eval.jobs import Scoring
-from cotrial.model_eval.repetition.yoking import Yoking
+from cotrial.model_eval.jobs import EpisodeJob, Stage
 from cotrial.model_eval.runs import Provenance
-from cotrial.model_eval.sweep import Stage, Sweep
+from cotrial.model_eval.sweep import Sweep
 from cotrial.model_eval.workers import opened, release
 from cotrial.progress import Progress, silent
 from cotrial.provenance import atomic_text
 from cotrial.responses import History, Layout
+from cotrial.stimuli.designs.repetition.design import Repetition
 from cotrial.stimuli.model_settings import Format, Tuning
 from cotrial.stimuli.settings import ModelChoice
 from cotrial.stimuli.study import Study, Task
-from cotrial.workflows.planning import Limit, Planner, Sample
+from cotrial.workflows.planning import Limit, Planner
+from cotrial.workflows.repetition.planning import (
+    RepetitionPlanner,
+    probe_stages,
+    refuse_impossible,
+    repeating,
+    with_controls_and_probes,
+)
 from cotrial.workflows.rows import Rows
 from cotrial.workflows.selection import (
     DType,
@@ -33,8 +39,23 @@ from cotrial.workflows.selection import (
     several,
 )
 
-_Jobs = Sequence[Scoring | Yoking]
-_Stages = list[Callable[[Checkpoint], _Jobs]]
+
+class RunOptions(TypedDict, total=False):
+    """The keywords that `run` and `probe` share."""
+
+    task: str | None
+    list_number: int | None
+    lags: Sequence[int]
+    limit: Limit
+    tuning: Tuning | None
+    format: Format | None
+    device: str | None
+    dtype: DType
+    trust_remote_code: bool
+    scheduler: str | None
+    dry_run: bool
+    trace: Path | str | None
+    progress: Progress
 
 
 @dataclass(frozen=True)
@@ -52,163 +73,149 @@ def run(
     folder: Path | str,
     models: Sequence[str | ModelChoice] = (),
     *,
-    task: str | None = None,
     layout: Layout | None = None,
     history: History | Sequence[History] = "correct",
     wording: str | Sequence[str] = "default",
     everything: bool = False,
-    list_number: int | None = None,
-    lags: Sequence[int] = (),
-    limit: Limit = None,
-    tuning: Tuning | None = None,
-    format: Format | None = None,
-    device: str | None = None,
-    dtype: DType = "float32",
-    trust_remote_code: bool = False,
-    scheduler: str | None = None,
-    dry_run: bool = False,
-    trace: Path | str | None = None,
-    progress: Progress = silent,
+    **options: Unpack[RunOptions],
 ) -> Rows[RunSummary]:
     """Take models through the study's trials, and store their scores under `data/runs`.
 
     `models` are Hugging Face ids, folders or families; by default, those of the study file.
-    `wording` may be "all". `everything` adds the paper's controls and probes. `limit` is the
-    number of episodes: one for all tasks and layouts, or one for each (task, layout). Stored
-    episodes are not scored again, so an interrupted call resumes. `scheduler` is the address of a
-    Dask cluster. `trace` gets a JSON line for each trial of the chosen episodes. If some models
-    fail, the others finish before the error is raised.
+    `wording` may be "all". `everything` adds the controls and probes of repetition priming. Stored
+    episodes are not scored again, so an interrupted call resumes. If some models fail, the others
+    finish before the error is raised.
+
+    `task`, `list_number`, `lags` and `limit` choose the episodes. `limit` is their number: one for
+    all tasks and layouts, or one for each (task, layout). `tuning`, `format`, `device`, `dtype` and
+    `trust_remote_code` say how models are taken. `scheduler` is the address of a Dask cluster.
+    `dry_run` only counts the work, `trace` is a file that gets a JSON line for each request, and
+    `progress` is told of each finished batch.
     """
-    require_extra("models")
-    planner = Planner(study := Study(folder), Sample(list_number, lags, limit), dtype, dry_run)
+    work = _StudyWork(folder, layout, options)
     histories = [one_of("history", each, get_args(History)) for each in several(history)]
-    chosen = selected(study, task, layout)
-    tasks = list(dict.fromkeys(each for each, _ in chosen))
     asked = [
-        (each, shape, past, name)
-        for (each, shape), past in product(chosen, histories)
-        if past != "participants" or (shape == "interleaved" and planner.partners(each))
-        for name in (each.paradigm.wordings if "all" in several(wording) else several(wording))
+        (planner, shape, past, name)
+        for planner, shape in work.layouts
+        for past in planner.histories(shape, histories)
+        for name in (planner.paradigm.wordings if "all" in several(wording) else several(wording))
     ]
     if "participants" in histories and all(past != "participants" for _, _, past, _ in asked):
+        repeating(work.planners, "--history participants")
         raise CotrialError(
             "--history participants needs the interleaved layout, and people or simulated "
             "participants who took this study's items, with their answers or marks."
         )
+    probed = repeating(work.planners, "--all") if everything else []
+    if probed:
+        refuse_impossible("ablate", probed)
 
-    def scoring(model: Checkpoint) -> _Jobs:
-        jobs = [planner.scoring(model, *each) for each in asked]
-        for each in tasks if everything else ():
-            jobs += _controls(planner, model, each)
-        return list({job.provenance.id: job for job in jobs}.values())
+    def stages(model: Checkpoint) -> Iterator[Stage]:
+        jobs = [planner.job(model, shape, past, name) for planner, shape, past, name in asked]
+        yield from with_controls_and_probes(jobs, probed, model) if probed else [jobs]
 
-    stages: _Stages = [scoring]
-    if everything:
-        attention, ablation = _probe_stages(planner, "ablate", tasks)
-        stages = [attention, scoring, *_probe_stages(planner, "remap", tasks), ablation]
-    sweep = Sweep(Loading(device, dtype, trust_remote_code), scheduler, dry_run, progress)
-    return _swept(sweep, study, model_choices(study, models, tuning, format), stages, trace)
+    return work.carry_out({model: stages(model) for model in work.checkpoints(models)})
 
 
 def probe(
     kind: Probe,
     folder: Path | str,
     models: Sequence[str | ModelChoice] = (),
-    *,
-    task: str | None = None,
-    list_number: int | None = None,
-    lags: Sequence[int] = (),
-    limit: Limit = None,
-    tuning: Tuning | None = None,
-    format: Format | None = None,
-    device: str | None = None,
-    dtype: DType = "float32",
-    trust_remote_code: bool = False,
-    scheduler: str | None = None,
-    dry_run: bool = False,
-    trace: Path | str | None = None,
-    progress: Progress = silent,
+    **options: Unpack[RunOptions],
 ) -> Rows[RunSummary]:
     """Run the `remap`, `attention` or `ablate` probe, and store it under `data/probes`.
 
     Attention and ablation use the blocked layout, and fill its plain run on the way. Ablation
     runs the attention probe first. The options are those of `run`.
     """
-    require_extra("models")
-    planner = Planner(study := Study(folder), Sample(list_number, lags, limit), dtype, dry_run)
-    tasks = [each for each, _ in selected(study, task, "blocked")]
-    if one_of("probe", kind, get_args(Probe)) == "remap" and not any(map(_is_choice, tasks)):
-        raise CotrialError("Labels can be remapped only in a choice, such as categorization.")
-    sweep = Sweep(Loading(device, dtype, trust_remote_code), scheduler, dry_run, progress)
-    choices = model_choices(study, models, tuning, format)
-    return _swept(sweep, study, choices, _probe_stages(planner, kind, tasks), trace)
+    work = _StudyWork(folder, None, options)
+    probed = repeating(work.planners, "Probing")
+    refuse_impossible(one_of("probe", kind, get_args(Probe)), probed)
+    return work.carry_out({m: probe_stages(kind, probed, m) for m in work.checkpoints(models)})
 
 
-def _is_choice(task: Task) -> bool:
-    return len(task.paradigm.options) == 2
+class _StudyWork:
+    """One call of `run` or `probe`."""
 
-
-def _controls(planner: Planner, model: Checkpoint, task: Task) -> Iterator[Scoring | Yoking]:
-    """Each changes one thing in the paper's blocked run."""
-    for name in task.paradigm.wordings:
-        yield planner.scoring(model, task, "blocked", "correct", name)
-    yield planner.scoring(model, task, "blocked", "placeholder", "default")
-    yield planner.scoring(replace(model, format="plain"), task, "blocked", "correct", "default")
-
-
-def _probe_stages(planner: Planner, kind: Probe, tasks: list[Task]) -> _Stages:
-    if kind == "remap":
-        return [lambda model: [planner.remap(model, task) for task in filter(_is_choice, tasks)]]
-    stages: _Stages = [lambda model: [planner.attention(model, task) for task in tasks]]
-    if kind == "ablate":
-        require_extra("analysis")
-        stages.append(lambda model: [job for t in tasks for job in planner.ablations(model, t)])
-    return stages
-
-
-def _swept(
-    sweep: Sweep,
-    study: Study,
-    choices: list[ModelChoice],
-    stages: _Stages,
-    trace: Path | str | None,
-) -> Rows[RunSummary]:
-    one_of("dtype", sweep.loading.dtype, get_args(DType))
-    done: dict[str, tuple[Checkpoint, Scoring | Yoking]] = {}
-
-    def noted(stage: Callable[[Checkpoint], _Jobs], model: Checkpoint) -> _Jobs:
-        jobs = stage(model)
-        if sweep.dry_run:  # What the attention probe would score, it would also store as a run.
-            probes = (job for _, job in done.values() if isinstance(job, Scoring) and job.tokens)
-            covered = {job.plain.folder for job in probes if job.plain}
-            jobs = [job for job in jobs if job.folder not in covered]
-        done.update((job.provenance.id, (model, job)) for job in jobs)
-        return jobs
-
-    models = list(dict.fromkeys(checkpoints(choices, study.folder, sweep)))
-    for one, other in combinations(models, 2):
-        if one.name == other.name and one.source != other.source:
-            raise CotrialError(
-                f"{one.source} and {other.source} would both be '{one.name}' in the results. "
-                "Rename one of the folders."
-            )
-    plans: dict[Checkpoint, list[Stage]] = {}
-    for model in models:  # One that is listed in two formats is loaded once.
-        plans.setdefault(replace(model, format="plain"), []).extend(
-            partial(noted, stage, model) for stage in stages
+    def __init__(self, folder: Path | str, layout: Layout | None, options: RunOptions) -> None:
+        require_extra("models")
+        for name in options:
+            one_of("option", name, list(RunOptions.__annotations__))
+        self.study, self.options = Study(folder), options
+        dtype = one_of("dtype", options.get("dtype", "float32"), get_args(DType))
+        self.sweep = Sweep(
+            Loading(options.get("device"), dtype, options.get("trust_remote_code", False)),
+            options.get("scheduler"),
+            options.get("dry_run", False),
+            options.get("progress", silent),
         )
-    sweep.do(plans)
-    sweep.raise_failures(len(choices))
-    if trace and not sweep.dry_run:
-        with atomic_text(Path(trace)) as file:
-            for run_id, (model, job) in done.items():
+        chosen = selected(self.study, options.get("task"), layout)
+        planners = {task: self._planner(task) for task in dict(chosen)}
+        self.planners = list(planners.values())
+        self.layouts = [(planners[task], shape) for task, shape in chosen]
+        for task in planners:  # A mistake in a table is the study's, and not each model's.
+            task.items  # noqa: B018
+        if options.get("lags"):
+            repeating(self.planners, "--lag")
+        self._model_count = 0
+        self._jobs: dict[str, tuple[Checkpoint, EpisodeJob[Any]]] = {}  # By run.
+
+    def checkpoints(self, models: Sequence[str | ModelChoice]) -> list[Checkpoint]:
+        study, options = self.study, self.options
+        choices = model_choices(study, models, options.get("tuning"), options.get("format"))
+        self._model_count = len(choices)
+        found = list(dict.fromkeys(checkpoints(choices, study.folder, self.sweep)))
+        for one, other in combinations(found, 2):
+            if one.name == other.name and one.source != other.source:
+                raise CotrialError(
+                    f"{one.source} and {other.source} would both be '{one.name}' in the results. "
+                    "Rename one of the folders."
+                )
+        return found
+
+    def carry_out(self, plans: dict[Checkpoint, Iterable[Stage]]) -> Rows[RunSummary]:
+        by_weights: dict[Checkpoint, list[Iterable[Stage]]] = {}
+        for model, stages in plans.items():  # One that is listed in two formats is loaded once.
+            by_weights.setdefault(replace(model, format="plain"), []).append(stages)
+        with self.sweep.connected():
+            for model, own in by_weights.items():
+                with self.sweep.turn(model):
+                    for stage in chain.from_iterable(own):
+                        try:
+                            self.sweep.do(model, self._noted(model, stage))
+                        except ProbeError as error:  # It can still be scored.
+                            self.sweep.failures.append((model.name, error))
+        self.sweep.raise_failures(self._model_count)
+        if (trace := self.options.get("trace")) and not self.sweep.dry_run:
+            self._write_trace(Path(trace))
+        return Rows(_summary(job) for _, job in self._jobs.values())
+
+    def _planner(self, task: Task) -> Planner:
+        options, sweep = self.options, self.sweep
+        how = sweep.loading.dtype, sweep.dry_run, options.get("list_number"), options.get("limit")
+        if isinstance(task.design, Repetition):
+            return RepetitionPlanner(self.study, task, *how, options.get("lags") or ())
+        return Planner(self.study, task, *how)
+
+    def _noted(self, model: Checkpoint, stage: Stage) -> Stage:
+        """The stage's jobs, each once. A dry run leaves out what an earlier job would store."""
+        jobs = {job.provenance.id: job for job in stage}
+        if self.sweep.dry_run:
+            earlier = (job for _, job in self._jobs.values() if job.tokens)
+            filled = {folder for job in earlier for folder in job.also_fills()}
+            jobs = {run_id: job for run_id, job in jobs.items() if job.folder not in filled}
+        self._jobs.update((run_id, (model, job)) for run_id, job in jobs.items())
+        return list(jobs.values())
+
+    def _write_trace(self, path: Path) -> None:
+        with atomic_text(path) as file:
+            for run_id, (model, job) in self._jobs.items():
                 agent = {"agent": model.name, "history": job.provenance.history, "run": run_id}
-                for line in job.trace(opened(model, sweep.loading)):
-                    file.write(json.dumps(agent | line) + "\n")
+                for line in job.trace(opened(model, self.sweep.loading)):
+                    file.write(json.dumps({**agent, **line}) + "\n")
         release()
-    return Rows(
-        RunSummary(
-            j.provenance, j.folder, j.asked, j.scored, j.left, j.tokens, j.memory_bytes / 1e9
-        )
-        for _, j in done.values()
-    )
+
+
+def _summary(job: EpisodeJob[Any]) -> RunSummary:
+    counts = job.asked, job.scored, job.left, job.tokens
+    return RunSummary(job.provenance, job.folder, *counts, job.memory_bytes / 1e9)

@@ -9,7 +9,7 @@ from cotrial.errors import CotrialError, require_extra
 from cotrial.model_eval.catalog import Loading, resolve
 from cotrial.model_eval.procedure import StartToken
 from cotrial.model_eval.runs import library_versions
-from cotrial.model_eval.workers import Order, perform
+from cotrial.model_eval.workers import ModelSetup, perform
 from cotrial.progress import Progress, silent
 from cotrial.stimuli.model_settings import Format
 from cotrial.stimuli.settings import ModelChoice
@@ -62,7 +62,7 @@ def score(
     loading = Loading(device, one_of("dtype", dtype, get_args(DType)), trust_remote_code)
     checkpoint = resolve(ModelChoice(id=str(model), tuning="base", format=format), Path())
     work = partial(scored_pairs, pairs, separator, start_token, progress)
-    scores = perform(Order(checkpoint, loading, library_versions()), work)[0]
+    scores = perform(ModelSetup(checkpoint, loading, library_versions()), work)[0]
     rows = [(*pair, *scores[pair]) for pair in pairs]
     return pd.DataFrame(rows, columns=["context", "option", "logprob", "tokens"])
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import get_args
 
@@ -100,14 +99,14 @@ def dialogue_generate(
         run = GenerationRun(folder, settings | shared | asdict(sampling), checkpoint.tuning, pair)
         jobs[checkpoint] = Generating(run, part, sampling)
 
-    def publish(run: GenerationRun) -> list[Generating]:
-        if not dry_run:
-            with FileLock(run.lock):
-                run.describe()
-                run.publish(whole)
-        return []
-
-    sweep.do({c: [partial(list, [job]), partial(publish, job.run)] for c, job in jobs.items()})
+    with sweep.connected():
+        for checkpoint, job in jobs.items():
+            with sweep.turn(checkpoint):
+                sweep.do(checkpoint, [job])
+                if not dry_run:
+                    with FileLock(job.run.lock):
+                        job.run.describe()
+                        job.run.publish(whole)
     sweep.raise_failures(len(models))
     return Rows(map(_summary, jobs.values()))
 

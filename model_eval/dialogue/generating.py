@@ -1,7 +1,7 @@
 """A model's turns in a corpus, as a job of a sweep."""
 
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,15 +18,19 @@ if TYPE_CHECKING:
 _LARGER = 1.5  # Than a unit of scoring, since sampling needs many sequences to fill a pass.
 
 
-def _take(
-    corpus: Corpus, sampling: Sampling, sizes: dict[str, int], model: "LanguageModel"
-) -> list[Generated]:
-    from cotrial.model_eval.dialogue.substitution import Substitution
+@dataclass(frozen=True)
+class Dialogues(Unit):
+    corpus: Corpus
+    sampling: Sampling
+    sizes: dict[str, int]
 
-    return Substitution(model, corpus, sampling).take(sizes)
+    def do(self, model: "LanguageModel") -> list[Generated]:
+        from cotrial.model_eval.dialogue.substitution import Substitution
+
+        return Substitution(model, self.corpus, self.sampling).take(self.sizes)
 
 
-class Generating(Job):
+class Generating(Job[Dialogues, list[Generated]]):
     def __init__(self, run: GenerationRun, corpus: Corpus, sampling: Sampling) -> None:
         self.run, self.corpus, self.sampling = run, corpus, sampling
         self.generated = 0
@@ -51,15 +55,14 @@ class Generating(Job):
     def locks(self) -> list[Path]:
         return [self.run.lock]
 
-    def units(self, model: "LanguageModel", tokens: int) -> Iterator[Unit]:
+    def units(self, model: "LanguageModel", tokens: int) -> Iterator[Dialogues]:
         self.run.describe()
         stored = self.run.turns()  # Another process may have done some meanwhile.
         left = [pair for pair in self._sizes.items() if pair[0] not in stored]
         for dialogues, total in batched(left, round(tokens * _LARGER)):
             sizes = {dialogue: self._sizes[dialogue] for dialogue in dialogues}
-            work = partial(_take, self.corpus.only(dialogues), self.sampling, sizes)
-            yield Unit(total, work, self._keep)
+            yield Dialogues(total, self.corpus.only(dialogues), self.sampling, sizes)
 
-    def _keep(self, turns: list[Generated], device: str) -> None:
-        self.run.add(turns, library_versions() | {"device": device}, self.checks)
-        self.generated += len(turns)
+    def keep(self, unit: Dialogues, result: list[Generated], device: str) -> None:
+        self.run.add(result, library_versions() | {"device": device}, self.checks)
+        self.generated += len(result)

@@ -2,11 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from cotrial.errors import CotrialError
 from cotrial.model_eval.procedure import Checks
-from cotrial.provenance import atomic_text, content_hash, read_record, write_record
+from cotrial.model_eval.runs import Record, RunFolder
+from cotrial.provenance import atomic_text, content_hash
 from cotrial.stimuli.dialogues.corpus import Corpus
 from cotrial.stimuli.dialogues.formats import RELEASED_FILE
 from cotrial.stimuli.dialogues.generations import FORMAT_VERSION, RECORD_FILE, pair_name
@@ -19,21 +20,21 @@ class Generated(NamedTuple):
     text: str
 
 
-class GenerationRun:
+class GenerationRun(RunFolder):
     """`settings` are all that decides the turns."""
 
-    def __init__(
-        self, folder: Path, settings: dict[str, Any], tuning: str, pair: str | None
-    ) -> None:
-        self.folder, self.settings, self.tuning, self.pair = folder, settings, tuning, pair
-        self.lock = folder / ".lock"
+    record_name, batch_pattern, version = RECORD_FILE, "batches/*.json", FORMAT_VERSION
+
+    def __init__(self, folder: Path, settings: Record, tuning: str, pair: str | None) -> None:
+        super().__init__(folder)
+        self.settings, self.tuning, self.pair = settings, tuning, pair
 
     def refuse_other_turns(self) -> None:
         """A folder never mixes turns of two settings, and never loses the ones that it has."""
-        if not (self.folder / RECORD_FILE).is_file():
+        if (record := self.record()) is None:
             changed = "origin" if (self.folder / RELEASED_FILE).exists() else None
         else:
-            stored = read_record(self.folder / RECORD_FILE, FORMAT_VERSION)["settings"]
+            stored = record["settings"]
             differing = (name for name, value in self.settings.items() if stored[name] != value)
             changed = next(differing, None) if self.turns() else None
         if changed:
@@ -45,29 +46,24 @@ class GenerationRun:
     def describe(self) -> None:
         """Call it with the lock held."""
         self.refuse_other_turns()
-        pair = self.pair
-        if (path := self.folder / RECORD_FILE).is_file():
-            pair = pair or read_record(path, FORMAT_VERSION)["pair"]
-        record = {"tuning": self.tuning, "pair": pair or pair_name(self.folder.name)}
-        write_record(path, FORMAT_VERSION, record | {"settings": self.settings})
+        pair = self.pair or (self.record() or {}).get("pair") or pair_name(self.folder.name)
+        self.write_record({"tuning": self.tuning, "pair": pair, "settings": self.settings})
 
     def turns(self) -> dict[str, dict[int, Generated]]:
         found: dict[str, dict[int, Generated]] = {}
-        for path in sorted(self.folder.glob("batches/*.json")):
-            for fields in read_record(path, FORMAT_VERSION)["turns"]:
+        for batch in self.batches():
+            for fields in batch["turns"]:
                 found.setdefault(fields["dialogue"], {})[fields["turn"]] = Generated(**fields)
         return found
 
     def unvetted(self) -> bool:
         """Whether it has turns of these settings, with no record of the model's checks."""
         self.refuse_other_turns()
-        batches = (read_record(path, FORMAT_VERSION) for path in self.folder.glob("batches/*.json"))
-        return any(not batch.get("checks") for batch in batches)
+        return any(not batch.get("checks") for batch in self.batches())
 
     def add(self, turns: list[Generated], made_with: dict[str, str], checks: Checks | None) -> None:
-        path = self.folder / "batches" / f"{content_hash(turns[0].dialogue)}.json"
-        record = {"made_with": made_with, "turns": [turn._asdict() for turn in turns]}
-        write_record(path, FORMAT_VERSION, record | {"checks": checks})
+        batch = {"made_with": made_with, "turns": [turn._asdict() for turn in turns]}
+        self.write_batch(content_hash(turns[0].dialogue), batch | {"checks": checks})
 
     def publish(self, corpus: Corpus) -> None:
         """Write the finished dialogues in the released format, with each turn's raw text too."""

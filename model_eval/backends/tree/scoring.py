@@ -1,6 +1,5 @@
 """Log-probabilities of options, and greedy one-word completions."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -51,33 +50,33 @@ class Scorer:
         self._watches = trees.watches
 
     @torch.inference_mode()
-    def score(self, queries: Sequence[Query], words: bool = False) -> list[Score]:
-        """With `words`, also give word-boundary scores and the greedy completions."""
-        wanted: dict[int, set[int]] = defaultdict(set)
+    def score(self, queries: Sequence[Query]) -> list[Score]:
+        wanted: dict[int, set[int]] = {}  # By node, the next tokens whose scores are needed.
         contexts, chains = [], []
         for query in queries:
             contexts.append(context := self.tree.add(query.context))
-            chains.append([self._chain(context, option, words) for option in query.options])
+            wanted.setdefault(context, set())
+            chains.append([self._chain(context, own, query.whole_words) for own in query.options])
             for chain, option in zip(chains[-1], query.options, strict=True):
                 for index, node in enumerate(chain):
-                    wanted[node].update(option[index : index + 1])
+                    wanted.setdefault(node, set()).update(option[index : index + 1])
             if query.watched:
                 self.model.refuse_unless_probeable()
                 self._watches.setdefault(Watch(context, tuple(query.watched)))
-        at = self._predict(wanted, words)
-        completions = self._complete(contexts, at) if words else [""] * len(queries)
+        at = self._predict(wanted, any(query.whole_words or query.complete for query in queries))
+        unfinished = [node for node, query in zip(contexts, queries, strict=True) if query.complete]
+        completions = dict(zip(unfinished, self._complete(unfinished, at), strict=True))
 
         scores = []
-        for query, node, nodes, completion in zip(
-            queries, contexts, chains, completions, strict=True
-        ):
+        for query, node, nodes in zip(queries, contexts, chains, strict=True):
             attention = self._watches.get(Watch(node, tuple(query.watched)))
             logprobs = [
                 sum(at[node].logprobs[token] for node, token in zip(chain, option, strict=False))
                 for chain, option in zip(nodes, query.options, strict=True)
             ]
             ends = [lp + at[chain[-1]].boundary for lp, chain in zip(logprobs, nodes, strict=True)]
-            scores.append(Score(logprobs, ends if words else [], completion, attention))
+            completion = completions[node] if query.complete else ""
+            scores.append(Score(logprobs, ends if query.whole_words else [], completion, attention))
         return scores
 
     def _chain(self, context: int, option: list[int], to_the_end: bool) -> list[int]:
@@ -118,7 +117,7 @@ class Scorer:
         if model.window and any(self.tree.depths[node] >= model.window for node in wanted):
             raise CotrialError(
                 f"A context outgrew the {model.window} tokens that {model.checkpoint.name} can "
-                "read. Lower max_episode_trials or the longest lag in study.toml."
+                "read. Lower max_episode_trials in study.toml."
             )
         ends = torch.tensor(model.boundaries if words else [], device=model.device)
         predictions = {}

@@ -1,0 +1,183 @@
+"""Requests, answered from the token tree."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from cotrial.errors import CotrialError
+from cotrial.model_eval.backends.base import (
+    Backend,
+    Extent,
+    PosedRequest,
+    PromptTrial,
+    Question,
+    Reading,
+    WatchedReply,
+)
+from cotrial.model_eval.backends.tree.scoring import MAX_COMPLETION_TOKENS, Score, Scorer
+from cotrial.model_eval.backends.tree.tree_attention import Head
+from cotrial.model_eval.chat import start_ids
+from cotrial.model_eval.loading import LanguageModel
+from cotrial.model_eval.prompts import (
+    Prompt,
+    Prompter,
+    Query,
+    continuation_prompt,
+    marked,
+)
+from cotrial.model_eval.spacing import separated
+from cotrial.model_eval.splicing import shared_length
+from cotrial.stimuli.model_settings import Format
+from cotrial.stimuli.requests import Complete, Reply, Request, ScoreOptions, ScoreTexts
+from cotrial.stimuli.settings import Wording
+
+_ANY_WORD = "a"
+_USUAL_COMPLETION_TOKENS = 2
+
+
+class TreeBackend(Backend):
+    def __init__(
+        self, model: LanguageModel, wording: Wording, format: Format, silenced: Sequence[Head] = ()
+    ) -> None:
+        self.model, self.name, self.window = model, model.checkpoint.name, model.window
+        self._prompter = Prompter(model.tokenizer, model.checkpoint, wording, format)
+        self._silenced = silenced
+        self._scorer: Scorer | None = None
+        self._lengthiest: dict[tuple[str, ...], str] = {}
+
+    def refuse_unreadable(self, texts: Iterable[str]) -> None:
+        self._prompter.refuse_control_tokens(texts)
+
+    def is_readable(self, text: str) -> bool:
+        return not self._prompter.control.search(text)
+
+    def lengthiest_answer(self, question: Question) -> str:
+        if isinstance(question, Complete):
+            return " ".join(_ANY_WORD for _ in range(MAX_COMPLETION_TOKENS))
+        if (options := question.options) not in self._lengthiest:
+            prompt = self._prompter.prompt([], PromptTrial(_ANY_WORD), options)
+            [query] = self._prompter.encode([prompt])
+            lengths = dict(zip(options, map(len, query.options), strict=True))
+            self._lengthiest[options] = max(lengths, key=lengths.__getitem__)
+        return self._lengthiest[options]
+
+    def extents(self, posed: Sequence[PosedRequest]) -> list[Extent]:
+        extents = []
+        for each, query in zip(posed, self._queries(posed), strict=True):
+            lengths = sorted(map(len, query.options))
+            longest, branches = len(query.context) + (lengths.pop() if lengths else 0), 0
+            if isinstance(each.request, Complete):
+                longest, branches = longest + MAX_COMPLETION_TOKENS, _USUAL_COMPLETION_TOKENS
+            if isinstance(each.request, ScoreTexts):
+                extents.append(Extent(longest, sum(lengths), len(self._start)))
+            else:
+                shared = shared_length(query.context, self._instructed)
+                extents.append(Extent(longest, branches, shared))
+        return extents
+
+    def readings(self, posed: Sequence[PosedRequest]) -> list[Reading]:
+        return [
+            Reading(prompt.context, query.context, prompt.options[: len(query.options)])
+            for prompt, query in zip(map(self._prompt, posed), self._queries(posed), strict=True)
+        ]
+
+    @property
+    def batch_tokens(self) -> int:
+        return self.model.budget.batch_tokens
+
+    def start_batch(self, expected_tokens: int) -> None:
+        self._scorer = None  # First, so that the next one takes over its memory.
+        self._scorer = Scorer(self.model, expected_tokens, self._silenced)
+
+    def answer(self, posed: Sequence[PosedRequest]) -> list[Reply]:
+        assert self._scorer is not None, "A batch must be started."
+        queries = self._queries(posed)
+        scores = self._scorer.score(queries)
+        return list(map(_reply, (each.request for each in posed), queries, scores))
+
+    def _queries(self, posed: Sequence[PosedRequest]) -> list[Query]:
+        """Each kind is tokenized apart, which is quick where a prompt begins like the next."""
+        texts = self._text_queries([p for p in posed if isinstance(p.request, ScoreTexts)])
+        asked = self._question_queries([p for p in posed if not isinstance(p.request, ScoreTexts)])
+        return [next(texts if isinstance(p.request, ScoreTexts) else asked) for p in posed]
+
+    def _text_queries(self, posed: Sequence[PosedRequest]) -> Iterator[Query]:
+        yield from self._prompter.encode(list(map(self._prompt, posed)), self._start)
+
+    def _question_queries(self, posed: Sequence[PosedRequest]) -> Iterator[Query]:
+        prompts = list(map(self._prompt, posed))
+        for each, prompt, query in zip(posed, prompts, self._prompter.encode(prompts), strict=True):
+            request = each.request
+            if isinstance(request, Complete):
+                options = query.options if request.answer else []
+                query = Query(query.context, options, whole_words=True, complete=True)
+            elif isinstance(request, ScoreOptions) and request.whole_words:
+                query = replace(query, whole_words=True)
+            if each.watched:
+                with_marks = self._prompt(_with_marks(each)).context
+                query = replace(query, watched=self._prompter.places(prompt.context, with_marks))
+            yield query
+
+    def _prompt(self, posed: PosedRequest) -> Prompt:
+        request = posed.request
+        if isinstance(request, ScoreTexts):
+            lines = [_after(each.context, each.texts[0]) for each in posed.earlier_texts]
+            texts = [separated(request.context, text, None) for text in request.texts]
+            return continuation_prompt("\n".join([*lines, request.context]), texts)
+        # A frame with no answer is cut into the tokens that it has before any word.
+        options = (
+            (request.answer or _ANY_WORD,) if isinstance(request, Complete) else request.options
+        )
+        asked = PromptTrial(request.text, note=posed.note)
+        return self._prompter.prompt(posed.earlier_questions, asked, options)
+
+    @cached_property
+    def _instructed(self) -> list[int]:
+        """The ids of some first question."""
+        prompt = self._prompter.prompt([], PromptTrial(_ANY_WORD), [])
+        return self._prompter.context_ids(prompt.context)
+
+    @cached_property
+    def _start(self) -> list[int]:
+        if not (start := start_ids(self.model.tokenizer, self.model.config)):
+            raise CotrialError(
+                f"{self.name} has no start token, so it gives the first word of a text no "
+                "probability. Use another model."
+            )
+        return start
+
+
+def _after(context: str, text: str) -> str:
+    return context + separated(context, text, None)
+
+
+def _with_marks(posed: PosedRequest) -> PosedRequest:
+    """The word that is watched is an earlier question's text or, in a completion, its answer."""
+    earlier = list(posed.earlier_questions)
+    for index in posed.watched:
+        trial = earlier[index]
+        if isinstance(posed.request, Complete):
+            earlier[index] = trial._replace(answer=marked(trial.answer))
+        else:
+            earlier[index] = trial._replace(text=marked(trial.text))
+    return posed._replace(earlier_questions=earlier)
+
+
+def _reply(request: Request, query: Query, score: Score) -> Reply:
+    logprobs = score.logprobs
+    if isinstance(request, ScoreTexts):
+        names = request.texts
+    elif isinstance(request, Complete):
+        names = (request.answer,) if request.answer else ()
+    else:
+        names = request.options
+        logprobs = score.word_logprobs if request.whole_words else logprobs
+    reply = Reply(
+        logprobs=dict(zip(names, logprobs, strict=True)),
+        tokens=dict(zip(names, map(len, query.options), strict=True)),
+        word_logprobs=dict(zip(names, score.word_logprobs, strict=False)),
+        completion=score.completion,
+    )
+    if score.attention is None:
+        return reply
+    return WatchedReply(**vars(reply), attention=score.attention.numpy())

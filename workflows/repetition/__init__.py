@@ -1,0 +1,1 @@
+"""The parts of the commands that are particular to repetition priming."""
