@@ -113,11 +113,11 @@ def pipeline_turns(stop_at_tag):
 def our_fits(cores):
     """From the file of trees to the paper's 32 per-model and 4 pooled fits, and the human ones."""
     os.environ["LOKY_MAX_CPU_COUNT"] = str(cores)
-    from cotrial.analysis.convergence.findings import Findings
+    from cotrial.analysis.convergence.findings import ConvergenceFindings
     from cotrial.progress import silent
     from cotrial.stimuli.dialogues.trees import read_trees
 
-    findings, start = Findings(*study(), 42), time.perf_counter()
+    findings, start = ConvergenceFindings(*study(), 42), time.perf_counter()
     findings.add_syntax(read_trees(DATA / "standin-trees.jsonl.gz"), 0, silent, checks=False)
     rows = findings.tables["coefficients"]
     found = {r["model"]: r for r in rows if (r["fit"], r["term"]) == ("primary", "actual-random")}

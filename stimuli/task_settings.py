@@ -41,8 +41,8 @@ class TaskSettings(LatinSquareKeys, RepetitionKeys):
 
 class CategorizationSettings(LongRepetitionKeys, TaskSettings):
     categories: Annotated[tuple[Name, Name], Distinct] = ("living", "nonliving")
-    question: str = ""  # What is to be decided about each word, for people and models alike.
     keys: Annotated[tuple[Key, Key], Distinct] = ("f", "j")
+    question: str = ""  # What is to be decided about each word, for people and models alike.
 
 
 class AcceptabilitySettings(TaskSettings):

@@ -49,7 +49,7 @@ def test_lexical_decision_goes_through_the_browser_a_model_and_the_report(
 
     workflows.simulate(lexical, 16)
     monkeypatch.setattr(
-        "cotrial.analysis.repetition.findings._SPREAD_FROM_COST", 0
+        "cotrial.analysis.inference.workers._SPREAD_FROM_COST", 0
     )  # To other processes.
     page.goto(workflows.report(lexical).as_uri())
     assert "Simulated participants (16) show facilitation" in page.locator("body").inner_text()

@@ -71,7 +71,7 @@ def dialogue_analyze(
         raise CotrialError("Give --parser or --trees, and not both.")
     if not 0 <= draws <= MAX_DRAWS or seed < 0:
         raise CotrialError(f"--draws is from 0 to {MAX_DRAWS}, and --seed is 0 or more.")
-    from cotrial.analysis.convergence.findings import Findings, parsed_texts
+    from cotrial.analysis.convergence.findings import ConvergenceFindings, parsed_texts
     from cotrial.analysis.convergence.report import COUNTS_FILE, write_report
     from cotrial.analysis.convergence.similarity import Vectors, compared_texts
 
@@ -82,7 +82,7 @@ def dialogue_analyze(
     folders = [generations] if isinstance(generations, str | Path) else generations
     files += [found for folder in folders for found in find_generations(Path(folder))]
     responders = gathered(dialogues, [read_generations(*f, dialogues) for f in files], pairs)
-    findings = Findings(dialogues, responders, seed)
+    findings = ConvergenceFindings(dialogues, responders, seed)
     out.mkdir(parents=True, exist_ok=True)
 
     methods: dict[str, object] = {}

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING
 
 from cotrial.analysis.psychds import YOKED_COLUMNS
 from cotrial.errors import CotrialError
-from cotrial.model_eval.repetition.yoking import partners
+from cotrial.model_eval.repetition.yoking import yoked_participants
 from cotrial.model_eval.runs import Record, read_runs, with_attention
 from cotrial.provenance import content_hash
 from cotrial.responses import Row
-from cotrial.stimuli.model_settings import name_in_runs
 from cotrial.stimuli.schedule import load_schedule
 from cotrial.stimuli.study import Study
 from cotrial.workflows.frames import response_frame
@@ -21,21 +20,22 @@ from cotrial.workflows.people import all_people, simulated_responses
 if TYPE_CHECKING:
     import pandas as pd
 
-    from cotrial.analysis.repetition.findings import Evidence
-    from cotrial.analysis.study.participation import Participation, Session
+    from cotrial.analysis.base import Analysis
+    from cotrial.analysis.study.data import RecordedRows, StudyData
+    from cotrial.analysis.study.participation import Participation, SessionTerms
 
 
 _RECORDED = ("model", "tuning", "revision", "dtype", "libraries")
 
 
-def session_of(study: Study) -> "Session":
+def session_of(study: Study) -> "SessionTerms":
     """Nothing is frozen or written."""
-    from cotrial.analysis.study.participation import Session
+    from cotrial.analysis.study.participation import SessionTerms
     from cotrial.experiment_server.experiment import Experiment
 
     tasks = [(task.paradigm, task.schedule("interleaved")) for task in study.tasks.values()]
     experiment = Experiment(study, tasks)
-    return Session(
+    return SessionTerms(
         consent_form=experiment.form.markdown,
         gaps=experiment.form.placeholders,
         wording=experiment.wording,
@@ -46,7 +46,9 @@ def session_of(study: Study) -> "Session":
     )
 
 
-class Stored:
+class StoredResponses:
+    """Those of people, simulated participants and models."""
+
     def __init__(self, study: Study) -> None:
         self.study, self.people = study, all_people(study)
         runs = list(read_runs(study.data / "runs"))
@@ -82,40 +84,58 @@ class Stored:
                 row = trial | {"participant": trial["agent"]} | score | names
                 yield {name: row.get(name) for name in YOKED_COLUMNS}
 
-    def evidence(self) -> "Evidence":
-        from cotrial.analysis.repetition.dialogue import convergence_in
-        from cotrial.analysis.repetition.findings import Evidence
+    def by_analysis(self) -> list[tuple["Analysis", "StudyData"]]:
+        """Each analysis that has data. Where none has, those of the study's tasks get none."""
+        from cotrial.analysis.study.data import RecordedRows, StudyData
+        from cotrial.workflows.analyses import ANALYSES, analyses_of, design_of
 
-        study = self.study
-        probes = [
-            (
-                record,
-                response_frame(with_attention(self._labelled(record, rows)), arrays=["attention"]),
+        study, groups = self.study, dict[tuple[str, str], list[Row]]()
+        every = [row for rows in self.sources.values() for row in rows]
+        for row in every:
+            groups.setdefault((row["task"], row["schedule"]), []).append(row)
+        designs = {key: design_of(study, key[0], rows) for key, rows in groups.items()}
+        of_runs = {
+            row["run"]: designs[row["task"], row["schedule"]] for row in self.sources["models"]
+        }
+        probes = list(self._probes())
+        yoked, episodes = list(self._yoked_scores()), self._episode_counts()
+        participation = self._participation()
+
+        def data_of(analysis: "Analysis") -> StudyData:
+            rows = [
+                row for row in every if designs[row["task"], row["schedule"]] == analysis.design
+            ]
+            parts = (p for task in analysis.tasks.values() for p in (task.design, task.paradigm))
+            columns = [*analysis.columns, *(name for part in parts for name in part.meanings)]
+            runs = [
+                run
+                for run in self.runs
+                if (of_runs.get(run["run"]) or design_of(study, run["task"], [])) == analysis.design
+            ]
+            return StudyData(
+                study,
+                response_frame(rows, columns),
+                runs,
+                [probe for design, probe in probes if design == analysis.design],
+                [RecordedRows(*each) for each in yoked if each[0]["task"] in analysis.tasks],
+                episodes,
+                participation,
             )
-            for record, rows in read_runs(study.data / "probes")
-        ]
-        ran = {record["model"] for record in self.runs}
-        families, bases = dict[str, str](), {}
-        for family in study.settings.known_families():
-            for pair in family.members():
-                base, instruct = (name_in_runs(each, ran) for each in (pair.base, pair.instruct))
-                families |= dict.fromkeys([base, instruct], family.name)
-                bases[instruct] = base
-        return Evidence(
-            study.settings,
-            study.outlines,
-            {name: task.items for name, task in study.tasks.items()},
-            self.frame(),
-            self.runs,
-            probes,
-            list(self._yoked_scores()),
-            families,
-            bases,
-            convergence_in(study.folder),
-            self._episode_counts(),
-            {name: task.paradigm.keys for name, task in study.tasks.items()},
-            self._participation(),
-        )
+
+        present = {*designs.values(), *(design for design, _ in probes)}
+        analyses = [kind(study) for kind in ANALYSES if kind.design in present]
+        return [(analysis, data_of(analysis)) for analysis in analyses or analyses_of(study)]
+
+    def _probes(self) -> Iterator[tuple[str, "RecordedRows"]]:
+        """Each with the name of its design."""
+        from cotrial.analysis.study.data import RecordedRows
+        from cotrial.workflows.analyses import design_of
+
+        for record, rows in read_runs(self.study.data / "probes"):
+            frame = response_frame(
+                with_attention(self._labelled(record, rows)), arrays=["attention"]
+            )
+            yield design_of(self.study, record["task"], rows), RecordedRows(record, frame)
 
     def _participation(self) -> "Participation":
         from cotrial.analysis.plans.preregistration import FILE
@@ -164,7 +184,7 @@ class Stored:
         for name, task in self.study.tasks.items():
             if any(self.study.data.glob(f"{source}/*/yoked/{name}")):
                 rows, options = self.sources[source], task.paradigm.options
-                for partner in partners(rows, name, options, self.study):
+                for partner in yoked_participants(rows, name, options, self.study):
                     yield from ((run, partner.rows, run["rows"]) for run in partner.runs())
 
     def _yoked_scores(self) -> Iterator[tuple[Row, "pd.DataFrame"]]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from cotrial.analysis import psychds
 from cotrial.errors import CotrialError
 from cotrial.stimuli.study import Study
-from cotrial.workflows.evidence import Stored
+from cotrial.workflows.evidence import StoredResponses
 from cotrial.workflows.people import People
 
 _NAMED = 5
@@ -27,7 +27,7 @@ def export(
     study, destination, log = Study(folder), Path(out), logging.getLogger("cotrial")
     with study.unchanging(), drafting(study) as drafts:
         earlier = psychds.people_in(destination)
-        stored = Stored(study)
+        stored = StoredResponses(study)
         left_out = _left_out(study, stored.people, earlier, destination, replace)
         yoked = {source: list(stored.yoked_rows(source)) for source in ("people", "simulated")}
         dataset = psychds.Dataset(

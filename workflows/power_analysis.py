@@ -1,16 +1,15 @@
 """How many participants a study needs."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cotrial.errors import CotrialError, FitError, require_extra
+from cotrial.errors import CotrialError, require_extra
 from cotrial.progress import Progress, silent
-from cotrial.responses import Row
-from cotrial.stimuli.designs.repetition import simulation
 from cotrial.stimuli.schedule import Schedule
 from cotrial.stimuli.sessions import expected_minutes
+from cotrial.stimuli.simulation import simulate
 from cotrial.stimuli.study import Study, Task
 from cotrial.workflows.frames import response_frame
 from cotrial.workflows.people import MAX_SIMULATED, all_people
@@ -19,7 +18,7 @@ from cotrial.workflows.selection import selected
 if TYPE_CHECKING:
     import pandas as pd
 
-    from cotrial.analysis.repetition.power import Population
+    from cotrial.analysis.plans.curves import PowerCurve, PowerTask
 
 SIZES = (8, 16, 24, 48, 96, 192)
 _MAX_SIZES = 20
@@ -34,11 +33,11 @@ def power(
     pilot: bool = False,
     progress: Progress = silent,
 ) -> "pd.DataFrame":
-    """Power for the exposure effect, the lag effect and naming the profile, with the cost.
+    """Power for each effect that a task's analysis tests, with the cost.
 
     Gives a row for each task and number of `participants`, and writes `power/index.html` in the
-    study's folder. The effects are those of `[simulation]`, which are the paper's unless you have
-    changed them, or with `pilot` those of the people in the study.
+    study's folder. The effects are those that `simulate` draws from, or with `pilot` those of the
+    people in the study.
     """
     require_extra("analysis")
     study = Study(folder)
@@ -48,88 +47,54 @@ def power(
         raise CotrialError(f"Give up to {_MAX_SIZES} numbers from 4 to {MAX_SIMULATED:,}.")
     import pandas as pd
 
-    from cotrial.analysis.inference.workers import results_of
     from cotrial.analysis.plans.curves import write_power
-    from cotrial.analysis.repetition.power import power_of, simulated_fit, studies_for, true_profile
+    from cotrial.workflows.analyses import analyses_of
 
     scheduled = {each: each.schedule("interleaved") for each in study.tasks.values()}
     minutes = expected_minutes([(each.paradigm, s) for each, s in scheduled.items()], settings)
     cost = payment.for_minutes(minutes) * (1 + payment.platform_fee)
     people = all_people(study).trials if pilot else None
-    tasks = [each for each, _ in selected(study, task, "interleaved")]
-    populations = {each: _population(study, each, scheduled[each], people) for each in tasks}
-    lists = {each: list(_lists(study, scheduled[each])) for each in tasks}
-
-    studies = [(t, n, i) for t in tasks for n in reversed(sizes) for i in range(studies_for(n))]
-    seed = abs(settings.seed)
-    jobs = (
-        partial(simulated_fit, populations[t], lists[t], n, (seed, n, i)) for t, n, i in studies
-    )
-    fits = []
-    progress("Simulating", 0, len(studies))
-    for found in results_of(jobs, spread=True):
-        fits.append(found)
-        progress("Simulating", len(fits), len(studies))
-    rows: list[Row] = []
-    for each, population in populations.items():
-        truth = true_profile(population)
-        labels = {"agent_kind": "simulated", "task": each.paradigm.name}
-        labels |= {"measure": population.measure.name, "true_profile": truth.name}
-        labels |= {"true_direction": truth.direction, "true_lag_dependence": truth.lag_dependence}
-        for size in sizes:
-            own = [
-                fit for fit, (t, n, _) in zip(fits, studies, strict=True) if (t, n) == (each, size)
+    tasks = [
+        _power_task(study, each, scheduled[each], people)
+        for each, _ in selected(study, task, "interleaved")
+    ]
+    curves = []
+    for analysis in analyses_of(study):
+        if own := [each for each in tasks if each.task.design.name == analysis.design]:
+            curves += [
+                _priced(c, cost, payment.currency) for c in analysis.power(own, sizes, progress)
             ]
-            price = {"cost": round(cost * size, 2), "currency": payment.currency}
-            rows.append(labels | {"participants": size} | power_of(population, own, seed) | price)
-    frame = pd.DataFrame(rows)
-    frame.attrs["summary"] = write_power(study.folder / "power", rows, settings, pilot)
+    frame = pd.DataFrame([row for curve in curves for row in curve.rows])
+    frame.attrs["summary"] = write_power(study.folder / "power", curves, settings, pilot)
     return frame
 
 
-def _population(
-    study: Study, task: Task, schedule: Schedule, pilot: list[Row] | None
-) -> "Population":
-    from cotrial.analysis.repetition.people.exclusions import apply_exclusions
-    from cotrial.analysis.repetition.power import population_of
-    from cotrial.analysis.study.series import split_series
+def _power_task(
+    study: Study, task: Task, schedule: Schedule, pilot: Sequence[Mapping[str, object]] | None
+) -> "PowerTask":
+    from cotrial.analysis.plans.curves import PowerTask
 
-    paradigm, effects, name = task.paradigm, study.settings.simulation, task.paradigm.name
+    name, seed = task.paradigm.name, study.settings.seed
+    sample: Sequence[Mapping[str, object]]
     if pilot is None:
-        tasks, items = [(paradigm, schedule)], {name: task.items}
-        rows = list(simulation.simulate(tasks, items, effects, _TEMPLATE, task.seed))
-    elif not (rows := [row for row in pilot if row["task"] == name]):
+        respondents = {name: task.design.respondent(seed)}
+        sample = list(simulate([(task.paradigm, schedule)], respondents, _TEMPLATE, seed))
+    elif not (sample := [row for row in pilot if row["task"] == name]):
         raise CotrialError(f"No people have taken {name}. Choose another --task, or drop --pilot.")
-    whole = max(split_series(response_frame(rows), study.outlines), key=lambda s: len(s.rows))
-    kept = apply_exclusions(whole, study.settings.exclusions)[0].rows
-    shown = (whole.rows["role"] == "target") & whole.rows["agent"].isin(kept["agent"].unique())
-    design, measure = paradigm.design, paradigm.human_measures[0]
-    try:
-        found = population_of(kept, int(shown.sum()), measure, design.exposures, design.lags)
-    except FitError as error:
-        source = "The effects under [simulation]" if pilot is None else "The pilot"
-        raise CotrialError(f"{source} gave no estimate for {name}. {error}") from None
-    if pilot is not None:
-        return found
-    return found.with_effects(
-        partial(simulation.true_mean, effects, paradigm, measure.binary),
-        simulation.priming_spreads(effects, task.items, measure.binary),
-    )
-
-
-def _lists(study: Study, schedule: Schedule) -> Iterator["pd.DataFrame"]:
-    """The target trials of each list, as the analysis gets them from someone who never errs."""
-    from cotrial.analysis.repetition.people.exclusions import apply_exclusions
-    from cotrial.analysis.repetition.people.preceding import PRECEDING_COLUMNS
-    from cotrial.analysis.study.series import split_series
-
     shown = [
-        row | {"agent": str(row["list"]), "agent_kind": "simulated"}
+        {**row, "agent": str(row["list"]), "agent_kind": "simulated"}
         for row in schedule.rows()
         if row["role"] != "control"
     ]
-    [series] = split_series(response_frame(shown), study.outlines)
-    rows = apply_exclusions(series, None)[0].rows
-    needed = ["item", "role", "exposure", "lag", "position", "list_position", *PRECEDING_COLUMNS]
-    for _, own in rows[rows["role"] == "target"].groupby("list"):
-        yield own[needed]
+    columns = [*task.design.meanings, *task.paradigm.meanings]
+    lists, responses = response_frame(shown, columns), response_frame(sample, columns)
+    return PowerTask(task, lists, responses, is_pilot=pilot is not None)
+
+
+def _priced(curve: "PowerCurve", cost: float, currency: str) -> "PowerCurve":
+    """`cost` is that of one participant."""
+    rows = [
+        row | {"cost": round(cost * row["participants"], 2), "currency": currency}
+        for row in curve.rows
+    ]
+    return replace(curve, rows=rows)

@@ -7,21 +7,21 @@ from cotrial.errors import CotrialError, require_extra
 from cotrial.model_eval.catalog import known_tuning
 from cotrial.progress import Progress, silent
 from cotrial.stimuli.study import Study
-from cotrial.workflows.evidence import Stored, session_of
+from cotrial.workflows.evidence import StoredResponses, session_of
 from cotrial.workflows.people import all_people
 from cotrial.workflows.selection import model_choices
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from cotrial.analysis.plans.departures import Departures
-    from cotrial.analysis.repetition.findings import Findings
+    from cotrial.analysis.report.pages import Passage
+    from cotrial.analysis.report.section import Section
 
 
 def responses(folder: Path | str) -> "pd.DataFrame":
     """The response table of people, simulated participants and models. See `agent_kind`."""
     require_extra("analysis")
-    return Stored(Study(folder)).frame()
+    return StoredResponses(Study(folder)).frame()
 
 
 def tables(folder: Path | str, progress: Progress = silent) -> dict[str, "pd.DataFrame"]:
@@ -29,8 +29,11 @@ def tables(folder: Path | str, progress: Progress = silent) -> dict[str, "pd.Dat
     require_extra("analysis")
     import pandas as pd
 
-    findings, _ = _analysed(Study(folder), progress)
-    return {name: pd.DataFrame(rows) for name, rows in findings.tables.items()}
+    from cotrial.analysis.report.section import merged_tables
+
+    sections, changes = _analysed(Study(folder), progress)
+    found = {**merged_tables(sections), **changes.tables}
+    return {name: pd.DataFrame(rows) for name, rows in found.items()}
 
 
 def report(folder: Path | str, progress: Progress = silent) -> Path:
@@ -38,7 +41,7 @@ def report(folder: Path | str, progress: Progress = silent) -> Path:
     require_extra("analysis")
     study = Study(folder)
     analysed = _analysed(study, progress)
-    from cotrial.analysis.repetition.section import write_report
+    from cotrial.analysis.report.study_page import write_report
 
     return write_report(study.folder / "report", *analysed, progress)
 
@@ -48,12 +51,8 @@ def preregister(folder: Path | str) -> Path:
     analysis, and give the path of a page that states them. It can be done again until the study
     has people."""
     require_extra("analysis")
-    from cotrial.analysis.plans.preregistration import store_plan
-    from cotrial.analysis.repetition import profiles
-    from cotrial.analysis.repetition.models import omnibus
-    from cotrial.analysis.repetition.writing.scope import planned_scope
-    from cotrial.analysis.report.pages import write_page
-    from cotrial.analysis.report.sources import stimuli_source
+    from cotrial.analysis.plans.preregistration import write_preregistration
+    from cotrial.workflows.analyses import analyses_of
 
     study = Study(folder)
     with study.changing():
@@ -64,22 +63,7 @@ def preregister(folder: Path | str) -> Path:
                 "preregistration. After a pilot, make a new study for the main sample."
             )
         study.freeze_for_people()
-        session, tunings = session_of(study), _tunings(study)
-        return write_page(
-            study.folder / "preregistration",
-            "plans/preregistration.html",
-            {},
-            {},
-            settings=study.settings,
-            paradigms=[task.paradigm for task in study.tasks.values()],
-            source=stimuli_source(study.settings.stimuli_source, study.tasks),
-            session=session,
-            record=store_plan(study, session),
-            tunings=tunings,
-            scope=planned_scope(study, tunings),
-            rules=profiles,
-            omnibus=omnibus,
-        )
+        return write_preregistration(study, analyses_of(study), session_of(study), _tunings(study))
 
 
 def _tunings(study: Study) -> dict[str, str | None]:
@@ -88,19 +72,15 @@ def _tunings(study: Study) -> dict[str, str | None]:
     return {choice.id: choice.tuning or known_tuning(choice.id) for choice in choices}
 
 
-def _analysed(study: Study, progress: Progress) -> tuple["Findings", "Departures | None"]:
-    """The findings, and how the study differs from any stored plan."""
-    stored = Stored(study)
-    from cotrial.analysis.plans.departures import departures
+def _analysed(study: Study, progress: Progress) -> tuple[list["Section"], "Passage"]:
+    """A section for each design that has data, and how the study differs from any stored plan."""
+    stored = StoredResponses(study)
+    from cotrial.analysis.plans.departures import changes_passage, departures
     from cotrial.analysis.plans.preregistration import stored_plan
-    from cotrial.analysis.repetition.findings import Findings
+    from cotrial.workflows.analyses import analyses_of
 
-    plan, evidence = stored_plan(study.folder), stored.evidence()
+    plan, parts = stored_plan(study.folder), stored.by_analysis()
     del stored  # Its rows are many times the size of the frames.
-    findings = Findings(evidence, progress)
-    if plan is None:
-        return findings, None
-    found = departures(plan, study, findings)
-    if found.changes:
-        findings.tables["changes"] = found.changes
-    return findings, found
+    sections = [analysis.section(data, progress) for analysis, data in parts]
+    found = departures(plan, analyses_of(study), sections) if plan else None
+    return sections, changes_passage(found)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from cotrial.analysis.convergence.excess import LAST_PLACE, group_label
-from cotrial.analysis.convergence.findings import REPAIRED, WITHOUT_ECHOES, Findings
+from cotrial.analysis.convergence.findings import REPAIRED, WITHOUT_ECHOES, ConvergenceFindings
 from cotrial.analysis.convergence.published import POOLED_TERMS
 from cotrial.analysis.report.drawing import COLOURS, ZERO_LINE, Files, drawn
 from cotrial.responses import Row, where
@@ -37,7 +37,7 @@ Kinds = Mapping[str, str]  # Of each responder, in the report's order.
 Panels = Mapping[str, Sequence[Row]]  # Rows with an estimate, by the title of their panel.
 
 
-def figures(findings: Findings) -> Iterator[tuple[str, Files]]:
+def figures(findings: ConvergenceFindings) -> Iterator[tuple[str, Files]]:
     tables = findings.tables
     kinds = {each.name: each.kind for each in findings.responders}
     main = tables.get("coefficients", [])

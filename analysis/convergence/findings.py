@@ -30,7 +30,7 @@ _Job = tuple[str, Regression]  # With the variant of the analysis that it belong
 
 
 @dataclass
-class Findings:
+class ConvergenceFindings:
     """Each `add_` method fills in the tables of its measure, and notes what it had to leave out."""
 
     corpus: Corpus

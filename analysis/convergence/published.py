@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cotrial.analysis.convergence.findings import MAIN, Findings
+from cotrial.analysis.convergence.findings import MAIN, ConvergenceFindings
 from cotrial.analysis.convergence.regressions import PERCENTILES
 from cotrial.analysis.convergence.syntactic import sign_test
 from cotrial.analysis.report.displays import number, p_value
@@ -57,7 +57,7 @@ _ADVERBS = {"lexical": "lexically", "semantic": "semantically"}
 class Comparison:
     """Over the released models alone, whatever others were analysed beside them."""
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: ConvergenceFindings) -> None:
         self._findings, self._tables = findings, findings.tables
         self._kinds = {each.name: each.kind for each in findings.released}
         self._pairs = {base.pair: (base.name, it.name) for base, it in findings.released_pairs}

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from cotrial.analysis.convergence.figures import figures
-from cotrial.analysis.convergence.findings import Findings
+from cotrial.analysis.convergence.findings import ConvergenceFindings
 from cotrial.analysis.convergence.published import POOLED_TERMS, Comparison
 from cotrial.analysis.report.pages import write_page
 from cotrial.provenance import write_record
@@ -15,7 +15,7 @@ COUNTS_FILE = "counts.json"
 
 
 def write_report(
-    folder: Path, findings: Findings, methods: Mapping[str, object]
+    folder: Path, findings: ConvergenceFindings, methods: Mapping[str, object]
 ) -> tuple[Path, dict[str, list[Row]]]:
     """Gives the page and its tables. `methods` say what made the trees and the embeddings."""
     tables = dict(findings.tables)

@@ -2,27 +2,29 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import ndiff
 
+from cotrial.analysis.base import Analysis, Plan
 from cotrial.analysis.plans.preregistration import (
-    LAYOUTS,
     SESSION,
-    Facts,
+    FlatFacts,
     StoredPlan,
     default_facts,
     design_facts,
+    flat,
     further_facts,
     session_facts,
 )
-from cotrial.analysis.repetition.findings import Findings
-from cotrial.analysis.repetition.models.cohorts import is_unusual
+from cotrial.analysis.report.pages import Passage
 from cotrial.analysis.report.prose import counted, listed
+from cotrial.analysis.report.section import Section, merged_tables
+from cotrial.analysis.study.data import StudyData
 from cotrial.analysis.study.participation import Participation
-from cotrial.responses import Row, where
+from cotrial.analysis.study.series import is_unusual
+from cotrial.responses import UNSCHEDULED, Row, where
 from cotrial.stimuli.model_settings import name_in_runs
-from cotrial.stimuli.study import Study
 
 UNSET = "not set"
 _VERSIONS = {"consent_version": "consent form", "wording_version": "instructions and other texts"}
@@ -36,40 +38,67 @@ class Departures:
     changes: list[Row]  # what, planned and now.
     outstanding: list[str]  # Planned parts of which the study has no data.
     unchecked: str  # Why what participants read now could not be compared, if it could not.
+    covers: list[str]  # What each of the study's analyses has fixed in advance.
+    has_imported: bool
 
 
-def departures(plan: StoredPlan, study: Study, findings: Findings) -> Departures:
-    planned, now, served = plan.facts, design_facts(study), findings.evidence.participation
+def departures(
+    plan: StoredPlan, analyses: Sequence[Analysis], sections: Sequence[Section]
+) -> Departures:
+    """`analyses` are those of the study's tasks, and `sections` those of its data."""
+    study, served = sections[0].data.study, sections[0].data.participation
+    plans, now = [analysis.plan() for analysis in analyses], design_facts(study, analyses)
+    planned = _with_earlier_rules(plan.plan, plans)
     if plan.is_whole:
-        now |= further_facts(study)
+        now |= further_facts(study, analyses)
         if served.session:
             now |= session_facts(study, served.session)
         else:
             now |= {name: fact for name, fact in planned.items() if name.startswith(SESSION)}
-    data = findings.tables.get("data", [])
+    data = merged_tables(sections).get("data", [])
     changes = [
-        *_of_files(planned, now),
+        *_of_files(planned, now, default_facts(study)),
         *(_of_sessions(planned, served) if plan.is_whole else ()),
         *_of_data(planned, data),
-        *_of_fits(findings.tables.get("fits", [])),
-        *_of_models(plan, findings),
+        *(row for section in sections for row in section.departures()),
+        *_of_models(plan, [section.data for section in sections]),
     ]
-    unchecked = served.problem if plan.is_whole else ""
-    return Departures(plan, changes, list(_outstanding(plan, data)), unchecked)
+    return Departures(
+        plan,
+        changes,
+        outstanding=list(_outstanding(plan, data)),
+        unchecked=served.problem if plan.is_whole else "",
+        covers=[each.covers for each in plans],
+        has_imported=bool(where(data, agent_kind="human", schedule=UNSCHEDULED)),
+    )
 
 
-def _change(what: str, planned: object, now: object) -> Row:
+def changes_passage(found: Departures | None) -> Passage:
+    """The report's part on the preregistration, which a study may lack."""
+    tables = {"changes": found.changes} if found and found.changes else {}
+    return Passage("plans/changes.html", tables, {"departures": found})
+
+
+def change(what: str, planned: object, now: object) -> Row:
     return {"what": what, "planned": str(planned), "now": str(now)}
 
 
-def _of_files(planned: Facts, now: Facts) -> Iterator[Row]:
-    defaults = default_facts()
+def _with_earlier_rules(stored: FlatFacts, plans: Sequence[Plan]) -> FlatFacts:
+    """Only a plan that was stored for an analysis had that analysis's earlier rules."""
+    earlier = FlatFacts()
+    for each in plans:
+        if flat("analysis", each.rules).keys() & stored.keys():
+            earlier |= flat("analysis", each.earlier_rules)
+    return earlier | stored
+
+
+def _of_files(planned: FlatFacts, now: FlatFacts, defaults: FlatFacts) -> Iterator[Row]:
     for name in {**planned, **now}:
         before, after = planned.get(name, UNSET), now.get(name, UNSET)
-        # A setting that a later release brought changes nothing while it has its default.
+        # A setting that a later release brought changes nothing at its default.
         is_new = name not in planned and after in (defaults.get(name), "")
         if before != after and not is_new and name not in _HASHES:
-            yield _change(name, *_differing_lines(before, after))
+            yield change(name, *_differing_lines(before, after))
 
 
 def _differing_lines(before: str, after: str) -> tuple[str, str]:
@@ -85,51 +114,43 @@ def _differing_lines(before: str, after: str) -> tuple[str, str]:
     return side("-"), side("+")
 
 
-def _of_sessions(planned: Facts, served: Participation) -> Iterator[Row]:
+def _of_sessions(planned: FlatFacts, served: Participation) -> Iterator[Row]:
     """What was changed, and then changed back, shows only here."""
     for column, what in _VERSIONS.items():
         version = planned[SESSION + column]
         for seen, count in Counter(row[column] for row in served.participants).items():
             if seen != version:
-                yield _change(f"{counted(count, 'participant')}: {what}", version, seen)
+                yield change(f"{counted(count, 'participant')}: {what}", version, seen)
     for design in sorted(served.designs - {planned[_DESIGN]}):
-        yield _change("Participants: trials, keys or timing", planned[_DESIGN], design)
+        yield change("Participants: trials, keys or timing", planned[_DESIGN], design)
 
 
-def _of_data(planned: Facts, data: list[Row]) -> Iterator[Row]:
+def _of_data(planned: FlatFacts, data: list[Row]) -> Iterator[Row]:
     for row in data:
         what = f"{row['agent']}, {row['task']}, {row['layout']}"
         schedule = planned.get(f"{row['task']}.schedule.{row['layout']}", UNSET)
         if row["agent_kind"] != "simulated" and row["schedule"] != schedule:
-            yield _change(f"{what}: schedule", schedule, row["schedule"])
+            yield change(f"{what}: schedule", schedule, row["schedule"])
         if row["agent_kind"] == "human":
             count = str(row["participants"] + row["excluded_participants"])
             if count != planned["participants"]:
-                yield _change(f"{what}: participants", planned["participants"], count)
+                yield change(f"{what}: participants", planned["participants"], count)
         if row["episodes"] < (whole := row["scheduled_episodes"] or 0):
-            yield _change(f"{what}, {row['history']}: episodes", whole, row["episodes"])
+            yield change(f"{what}, {row['history']}: episodes", whole, row["episodes"])
 
 
-def _of_fits(fits: list[Row]) -> Iterator[Row]:
-    for row in fits:
-        if row["dropped_terms"] and row["agent_kind"] != "simulated":
-            what = f"{row['agent']}, {row['task']}, {row['measure']}, {row['estimand']}"
-            yield _change(f"{what}: random terms", row["dropped_terms"], "dropped")
-
-
-def _of_models(plan: StoredPlan, findings: Findings) -> Iterator[Row]:
+def _of_models(plan: StoredPlan, data: Sequence[StudyData]) -> Iterator[Row]:
     """By the stored plan's list of models, whatever the study file lists now."""
-    evidence, settings = findings.evidence, plan.settings()
-    further = (record for record, _ in (*evidence.probes, *evidence.yoked))
-    ran = dict.fromkeys(record["model"] for record in (*evidence.runs, *further))
+    settings, runs = plan.settings(), [run for each in data for run in each.runs]
+    ran = dict.fromkeys(record["model"] for each in data for record in each.records)
     planned = dict.fromkeys(name_in_runs(name, ran) for name in settings.model_ids())
     for name in {**planned, **ran}:
         if name not in ran:
-            yield _change(f"{name}: model", "to run", "not run")
+            yield change(f"{name}: model", "to run", "not run")
         elif name not in planned:
-            yield _change(f"{name}: model", UNSET, "run")
+            yield change(f"{name}: model", UNSET, "run")
         else:
-            yield from _of_runs(name, plan, where(evidence.runs, model=name))
+            yield from _of_runs(name, plan, where(runs, model=name))
 
 
 def _of_runs(model: str, plan: StoredPlan, runs: list[Row]) -> Iterator[Row]:
@@ -148,10 +169,10 @@ def _of_runs(model: str, plan: StoredPlan, runs: list[Row]) -> Iterator[Row]:
     }
     for what, (planned, others) in found.items():
         if others:
-            yield _change(f"{model}: {what} of some runs", planned, listed(sorted(others)))
+            yield change(f"{model}: {what} of some runs", planned, listed(sorted(others)))
 
 
-def _planned_wording(planned: Facts, run: Row) -> str:
+def _planned_wording(planned: FlatFacts, run: Row) -> str:
     """Its name in the plan, by what the prompt said."""
     prefix, wordings = f"{run['task']}.wordings.", dict[str, dict[str, str]]()
     for name, text in planned.items():
@@ -173,8 +194,8 @@ def _outstanding(plan: StoredPlan, data: list[Row]) -> Iterator[str]:
         lacking = [
             f"{task} ({layout})"
             for task in tasks
-            for layout in LAYOUTS
+            for layout in json.loads(plan.plan.get(f"{task}.model_runs.layouts", "[]"))
             if not where(runs, model=model, task=task, layout=layout)
         ]
-        if lacking and model in ran and plan.is_whole:
+        if lacking and model in ran:
             yield f"{model}: {listed(lacking)}"

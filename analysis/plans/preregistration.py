@@ -1,54 +1,39 @@
 """The plan of a study as flat facts, so that a later plan can be set against it."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from cotrial import __version__
-from cotrial.analysis.repetition.people.preceding import ADJUSTMENTS
-from cotrial.analysis.repetition.profiles import BOUND, MIN_ACCURACY
-from cotrial.analysis.study.participation import Session
+from cotrial.analysis.base import Analysis
+from cotrial.analysis.report.pages import write_page
+from cotrial.analysis.report.sources import stimuli_source
+from cotrial.analysis.study.participation import SessionTerms
 from cotrial.errors import CotrialError
 from cotrial.provenance import content_hash, read_record, write_record
 from cotrial.responses import Layout
-from cotrial.stimuli.items import with_role
 from cotrial.stimuli.settings import Settings
-from cotrial.stimuli.study import Study
+from cotrial.stimuli.study import Study, Task
+from cotrial.stimuli.task_settings import TaskSettings
 
 FILE = "preregistration.json"
 FORMAT_VERSION = 1
-LAYOUTS: tuple[Layout, ...] = ("interleaved", "blocked")
-SESSION = "session."  # Starts the name of a fact that `Session` gives.
+SESSION = "session."  # Starts the name of a fact that `SessionTerms` gives.
 
-Facts = dict[str, str]
+FlatFacts = dict[str, str]
 
-# A release that decides a result in a new way changes its line, so that stored plans differ.
-_RULES = {
-    "people_adjusted_for": ", ".join(ADJUSTMENTS),
-    "lag_dependence": "named only where priming is shown",
-    "resemblance": "most of one type are alike, most of the other unlike, and the types differ",
-}
-# Plans that were stored without `_RULES` had these.
-_FIRST_RULES = {
-    "people_adjusted_for": "position",
-    "lag_dependence": "named by the lag slope alone",
-    "resemblance": "most models of a type agree",
-}
-_DESIGN = {
-    "language",
-    "seed",
-    "tasks",
-    "models",
-    "families",
-    "probes",
-    "timing",
-    "exclusions",
-    "checks",
+_DESIGN = {"language", "seed", "tasks", "models", "families", "timing", "exclusions", "checks"}
+# A task's section inherits the keys of every design.
+_KEYS_OF_DESIGNS = {
+    key
+    for keys in TaskSettings.__bases__
+    if issubclass(keys, BaseModel)
+    for key in keys.model_fields
 }
 
 
@@ -57,7 +42,7 @@ class StoredPlan:
     stored: str
     model_runs: int
     hash: str
-    plan: Facts
+    plan: FlatFacts
 
     @property
     def is_intact(self) -> bool:
@@ -68,23 +53,44 @@ class StoredPlan:
         """The first plans had the design alone: see `design_facts`."""
         return f"{SESSION}consent_version" in self.plan
 
-    @property
-    def facts(self) -> Facts:
-        return dict(_flat("analysis", _FIRST_RULES)) | self.plan
-
     def settings(self) -> Settings:
         """With the models and families that were planned, and defaults for all else."""
         listed = {name: json.loads(self.plan.get(name, "[]")) for name in ("models", "families")}
         return Settings.model_validate(listed)
 
 
-def store_plan(study: Study, session: Session) -> StoredPlan:
-    facts = design_facts(study) | further_facts(study) | session_facts(study, session)
+def store_plan(study: Study, analyses: Sequence[Analysis], session: SessionTerms) -> StoredPlan:
+    facts = design_facts(study, analyses) | further_facts(study, analyses)
+    facts |= session_facts(study, session)
     runs = sum(len(list(study.data.glob(f"{shelf}/*/run.json"))) for shelf in ("runs", "probes"))
     now = datetime.now(UTC).strftime("%Y-%m-%d at %H:%M UTC")
     plan = StoredPlan(now, runs, content_hash(facts), facts)
     write_record(study.folder / FILE, FORMAT_VERSION, asdict(plan))
     return plan
+
+
+def write_preregistration(
+    study: Study,
+    analyses: Sequence[Analysis],
+    session: SessionTerms,
+    tunings: Mapping[str, str | None],
+) -> Path:
+    """Store the plan, and give the page that states it."""
+    record = store_plan(study, analyses, session)
+    return write_page(
+        study.folder / "preregistration",
+        "plans/preregistration.html",
+        {},
+        {},
+        settings=study.settings,
+        topics=[analysis.topic for analysis in analyses],
+        passages=[analysis.preregistration(tunings) for analysis in analyses],
+        source=stimuli_source(study.settings.stimuli_source, study.tasks),
+        session=session,
+        record=record,
+        plan=record.plan,
+        tunings=tunings,
+    )
 
 
 def stored_plan(folder: Path) -> StoredPlan | None:
@@ -98,48 +104,49 @@ def stored_plan(folder: Path) -> StoredPlan | None:
     return plan
 
 
-def design_facts(study: Study) -> Facts:
+def design_facts(study: Study, analyses: Sequence[Analysis]) -> FlatFacts:
     """The trials, the prompts and the analysis. Every stored plan has these."""
-    settings = study.settings
-    facts = settings.model_dump(include=_DESIGN, exclude_none=True, mode="json")
+    settings, plans = study.settings, [analysis.plan() for analysis in analyses]
+    included = _DESIGN.union(*(plan.settings for plan in plans))
+    facts = settings.model_dump(include=included, exclude_none=True, mode="json")
     facts["participants"] = settings.payment.participants
-    facts["analysis"] = {"cotrial": __version__, "bound": BOUND, "min_accuracy": MIN_ACCURACY}
-    found = dict(_flat("", facts)) | dict(_flat("analysis", _RULES))
-    for name, task in study.tasks.items():
-        paradigm = task.paradigm
-        own = paradigm.design.model_dump(exclude={"prompt", "wordings"}, mode="json") | {
-            "instructions": paradigm.instructions,
-            "code": study.own_code(name),
-            "targets": len(with_role(task.items, "target")),
-            "measures": [measure.name for measure in paradigm.human_measures],
-            "schedule": {each: task.schedule(each).hash for each in LAYOUTS},
-            "wordings": {key: each.model_dump() for key, each in paradigm.wordings.items()},
-        }
-        found |= _flat(name, own)
+    facts["analysis"] = {"cotrial": __version__}
+    for plan in plans:
+        facts["analysis"] |= plan.rules
+    found = flat("", facts)
+    for analysis, plan in zip(analyses, plans, strict=True):
+        for name, task in analysis.tasks.items():
+            paradigm = task.paradigm
+            own = _section_of(task, analysis) | {
+                "instructions": paradigm.instructions,
+                "code": study.own_code(name),
+                **plan.of_tasks.get(name, {}),
+                "measures": [measure.name for measure in paradigm.human_measures],
+                "schedule": {each: task.schedule(each).hash for each in _layouts(task)},
+                "wordings": {key: each.model_dump() for key, each in paradigm.wordings.items()},
+            }
+            found |= flat(name, own)
     return found
 
 
-def further_facts(study: Study) -> Facts:
-    """The models' runs, who may take part, the pay, and the frequencies that are analysed."""
-    settings = study.settings
+def further_facts(study: Study, analyses: Sequence[Analysis]) -> FlatFacts:
+    """The models' runs, who may take part, the pay, and what is analysed of the items' tables."""
     included: dict[str, Any] = {
         **dict.fromkeys(("title", "contact", "ethics", "stimuli_source"), True),
         "payment": {"hourly_rate", "currency"},
         "prolific": {"required", "description", "filters"},
     }
-    found = dict(_flat("", settings.model_dump(include=included, mode="json")))
-    for name, task in study.tasks.items():
-        frequencies = {item.name: item.frequency for item in with_role(task.items, "target")}
-        own = {
-            "model_measure": task.paradigm.model_measure.name,
-            "model_runs": {"layouts": LAYOUTS, "history": "correct", "wording": "default"},
-            "frequencies": content_hash(frequencies),
-        }
-        found |= _flat(name, own)
+    found = flat("", study.settings.model_dump(include=included, mode="json"))
+    for analysis in analyses:
+        of_tables = analysis.plan().of_tables
+        for name, task in analysis.tasks.items():
+            runs = {"layouts": _layouts(task), "history": "correct", "wording": "default"}
+            own = {"model_measure": task.paradigm.model_measure.name, "model_runs": runs}
+            found |= flat(name, {**own, **of_tables.get(name, {})})
     return found
 
 
-def session_facts(study: Study, session: Session) -> Facts:
+def session_facts(study: Study, session: SessionTerms) -> FlatFacts:
     payment = study.settings.payment
     elsewhere = ("title", "instructions")  # Each is a fact already.
     facts = {
@@ -151,21 +158,41 @@ def session_facts(study: Study, session: Session) -> Facts:
         "wording_version": session.wording_version,
         "design": session.design,
     }
-    return dict(_flat(SESSION.rstrip("."), facts))
+    return flat(SESSION.rstrip("."), facts)
 
 
-def default_facts() -> Facts:
-    return dict(_flat("", Settings().model_dump(mode="json")))
+def default_facts(study: Study) -> FlatFacts:
+    """What each setting is where the study file leaves it out."""
+    found = flat("", Settings().model_dump(mode="json"))
+    for name, section in study.settings.paradigms.items():
+        found |= flat(name, type(section)(file=section.file).model_dump(mode="json"))
+    return found
+
+
+def flat(name: str, value: object) -> FlatFacts:
+    """A fact for each of its leaves, named by the keys that lead there."""
+    if not isinstance(value, Mapping):
+        return {name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}
+    found = {}
+    for key, inner in value.items():
+        found |= flat(f"{name}.{key}".lstrip("."), inner)
+    return found
+
+
+def _section_of(task: Task, analysis: Analysis) -> dict[str, object]:
+    """The task's keys, without the other design's, and without `items` unless that is set."""
+    section = task.paradigm.design
+    left_out = {"prompt", "wordings"} | (_KEYS_OF_DESIGNS - analysis.task_keys.model_fields.keys())
+    if not section.items:
+        left_out.add("items")
+    return section.model_dump(exclude=left_out, mode="json")
+
+
+def _layouts(task: Task) -> tuple[Layout, ...]:
+    """People's first."""
+    return tuple(sorted(task.design.layouts, key=lambda layout: layout != "interleaved"))
 
 
 def _numbered(value: Any) -> Any:
     """So that each check and each question has facts of its own."""
     return dict(enumerate(value, 1)) if value and isinstance(value, list) else value
-
-
-def _flat(name: str, value: Any) -> Iterator[tuple[str, str]]:
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            yield from _flat(f"{name}.{key}".lstrip("."), inner)
-    else:
-        yield name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -6,6 +6,7 @@ import pandas as pd
 
 from cotrial.analysis.inference.clustered import clustered
 from cotrial.analysis.repetition.people.regression import measured_targets
+from cotrial.analysis.study.exclusions import sample_sizes
 from cotrial.analysis.study.series import Series
 from cotrial.responses import Row, Tables
 
@@ -46,22 +47,10 @@ def _means(rows: pd.DataFrame) -> Row:
 
 
 def _counts(series: Series, targets: pd.DataFrame, removed: list[Row]) -> Row:
-    rows, people = series.rows, series.is_people
     repeat = targets["exposure"] > 1
     shared = targets.loc[repeat, "position"].isin(targets.loc[~repeat, "position"]).mean()
-    of_trials = sum(row["target_trials"] for row in removed if row["participants"] is None)
-    return {
-        "schedule": series.schedule,
-        "run": series.run,
-        "participants": rows["agent"].nunique() if people else None,
-        "lists": rows["list"].nunique(),
-        "episodes": rows.groupby(["list", "episode"]).ngroups,
-        "targets": targets["item"].nunique(),
-        "target_trials": len(targets),
-        "excluded_participants": sum(r["participants"] or 0 for r in removed) if people else None,
-        "excluded_trials": of_trials if people else None,
-        "repeats_at_positions_of_firsts": shared if people else None,
-    } | series.setting()
+    overlap = {"repeats_at_positions_of_firsts": shared if series.is_people else None}
+    return sample_sizes(series, removed) | overlap | series.setting()
 
 
 def _practice(series: Series) -> Iterator[Row]:

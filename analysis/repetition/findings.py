@@ -1,219 +1,121 @@
-"""Everything that the report says, worked out and laid out as tables."""
+"""What the report says of priming, as tables: the fits, and what follows from them together."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-import pandas as pd
-
-from cotrial.analysis.inference.workers import results_of
+from cotrial.analysis.inference.workers import tables_of
 from cotrial.analysis.repetition import dialogue
-from cotrial.analysis.repetition.descriptives import described
 from cotrial.analysis.repetition.estimates import (
-    estimands,
-    estimated,
     named,
-    profile_only,
-    with_wrong_answers,
 )
-from cotrial.analysis.repetition.frequency import frequency_effect, zipf_values
-from cotrial.analysis.repetition.models import controls, scale
+from cotrial.analysis.repetition.jobs import PrimingData, all_jobs, priming_data
 from cotrial.analysis.repetition.models.cohorts import (
     cohorts,
     corrected_over_models,
     is_unusual,
-    variants,
 )
-from cotrial.analysis.repetition.models.omnibus import RANK, type_comparison, with_ranks
-from cotrial.analysis.repetition.people.cloze_norms import observed_norms
-from cotrial.analysis.repetition.people.exclusions import apply_exclusions
-from cotrial.analysis.repetition.people.linking import linked
-from cotrial.analysis.repetition.people.preceding import PRECEDING_COLUMNS
-from cotrial.analysis.repetition.people.simple import simple_models
-from cotrial.analysis.repetition.priming import ESTIMANDS
-from cotrial.analysis.repetition.probes.stored import Probes
 from cotrial.analysis.repetition.profiles import UNABLE
 from cotrial.analysis.repetition.resemblance import Result, resemblance
-from cotrial.analysis.study.participation import Participation
-from cotrial.analysis.study.series import IDENTITY, Series, grouped, split_series
+from cotrial.analysis.study.data import StudyData
+from cotrial.analysis.study.series import IDENTITY, Series
 from cotrial.progress import Progress
 from cotrial.responses import Row, Tables, where
-from cotrial.stimuli.items import Item
 from cotrial.stimuli.paradigms.base import Outline
-from cotrial.stimuli.settings import Settings
 
-_SPREAD_FROM_COST = 400_000
-_FIT_COST = 3000  # In rows of people's trials: what any fit costs, however small.
 _MOST_WIDENING = 3  # An adjustment that widens the interval more has little data to go on.
 
 
 @dataclass(frozen=True)
-class Evidence:
-    settings: Settings
-    outlines: Mapping[str, Outline]
-    items: Mapping[str, Sequence[Item]]
-    responses: pd.DataFrame
-    runs: Sequence[dict[str, Any]] = ()  # The record of each model run.
-    probes: Sequence[tuple[dict[str, Any], pd.DataFrame]] = ()
-    yoked: Sequence[tuple[Row, pd.DataFrame]] = ()  # A run's names, and its score on each trial.
-    families: Mapping[str, str] = field(default_factory=dict)  # By model.
-    bases: Mapping[str, str] = field(default_factory=dict)  # By instruct model.
-    convergence: dict[str, Row] = field(default_factory=dict)
-    episodes: Mapping[str, int] = field(default_factory=dict)  # In each schedule, by its hash.
-    keys: Mapping[str, Sequence[str]] = field(default_factory=dict)  # By task.
-    participation: Participation = field(default_factory=Participation)
+class PrimingFindings:
+    data: StudyData
+    series: list[Series]  # After exclusions.
+    outlines: dict[str, Outline]  # Of the tasks that have data.
+    tables: Tables
+    headline: list[Row]  # A row of `profiles` for each agent and task.
 
 
-class _Job(NamedTuple):
-    cost: float
-    work: Callable[[], Tables]
+def findings_of(stored: StudyData, progress: Progress) -> PrimingFindings:
+    data = priming_data(stored)
+    return concluded(data, tables_of(all_jobs(data), progress))
 
 
-class Findings:
-    def __init__(self, evidence: Evidence, progress: Progress) -> None:
-        self.evidence, self.tables = evidence, Tables()
-        self.series: list[Series] = []
-        self._people: dict[Series, tuple[Series, list[Row]]] = {}  # Before exclusions, and those.
-        for each in split_series(evidence.responses, evidence.outlines, evidence.runs):
-            if each.is_people:
-                kept, removed = apply_exclusions(each, evidence.settings.exclusions)
-                self._people[kept] = each, removed
-            self.series.append(kept if each.is_people else each)
-        self.variants = variants(self.series)
-        self.probes = Probes(evidence.probes, evidence.outlines)
-        self._zipf = {
-            own[0].task: zipf_values(
-                {
-                    w
-                    for each in own
-                    for w in each.rows["item"][each.rows["role"] == "target"].unique()
-                },
-                evidence.items.get(own[0].task, ()),
-                evidence.settings.language,
-            )
-            for own in grouped(self.series, "task")
-        }
-        self._work([*self._of_series(), *self._of_models(), *self._of_yoked()], progress)
-        self._correct()
-        self._qualify()
-        self._compare()
+def concluded(data: PrimingData, fitted: Tables) -> PrimingFindings:
+    """What no single fit can say: p values over models, what a profile rests on, and likenesses."""
 
-    def _work(self, jobs: list[_Job], progress: Progress) -> None:
-        """The longest jobs start first, and the tables keep the jobs' own order."""
-        order = sorted(range(len(jobs)), key=lambda index: -jobs[index].cost)
-        done, total, found = 0.0, sum(job.cost for job in jobs), {}
-        progress("Fitting", 0, round(total))
-        results = results_of((jobs[index].work for index in order), total > _SPREAD_FROM_COST)
-        for index, tables in zip(order, results, strict=True):
-            found[index] = tables
-            progress("Fitting", round(done := done + jobs[index].cost), round(total))
-        for _, tables in sorted(found.items()):
-            for name, rows in tables.items():
-                if rows:
-                    self.tables.setdefault(name, []).extend(rows)
+    def rows(name: str) -> list[Row]:
+        return fitted.get(name, [])
 
-    def _of_series(self) -> Iterator[_Job]:
-        for each in self.series:
-            unexcluded, removed = self._people.get(each, (each, []))
-            yield _Job(len(each.rows) / 10, partial(described, each, removed))
-            lean = _lean(each)
-            cost = _FIT_COST + len(lean.rows) * each.is_people
-            for measure in each.measures:
-                for estimand in estimands(each):
-                    job = partial(estimated, lean, measure, estimand)
-                    yield _Job(cost * (4 if measure.binary else 1), job)
-            if each in self.variants:
-                continue
-            yield _Job(2 * cost, partial(frequency_effect, lean, self._zipf[each.task]))
-            if each.is_people:
-                whole, measure = _lean(apply_exclusions(unexcluded, None)[0]), each.measures[0]
-                yield _Job(cost, partial(simple_models, whole))
-                yield _Job(cost, partial(with_wrong_answers, lean))
-                check = partial(profile_only, "without_exclusions", whole, measure)
-                if not each.is_choice and (items := self.evidence.items.get(each.task)):
-                    yield _Job(cost / 10, partial(_norms, each, unexcluded, items))
-            else:
-                check = partial(profile_only, "ranks", with_ranks(lean), RANK)
-            yield from (_Job(cost, partial(check, estimand)) for estimand in ESTIMANDS)
+    counts = _with_scheduled_episodes(_with_controls(rows("data"), data), data)
+    profiles = _with_grounds(_with_controls(rows("profiles"), data), counts, data)
+    results = {
+        each: _headline_result(each, profiles, rows("priming_by_lag"))
+        for each in data.series
+        if each not in data.variants
+    }
+    headline = _headlines([result.row for result in results.values()])
+    people = [result for each, result in results.items() if each.is_people]
+    runs = [[results[each] for each in own if each in results] for own in cohorts(data.series)]
+    models = {each.agent: each.model for each in data.series}
+    convergence = dialogue.convergence_in(data.stored.study.folder)
+    tables = fitted | {
+        "data": counts,
+        "profiles": profiles,
+        "accuracy": _with_controls(rows("accuracy"), data),
+        "priming_by_lag": _with_controls(rows("priming_by_lag"), data),
+        "estimates": _with_controls(_with_fdr(rows("estimates")), data),
+        "frequency": _with_fdr(rows("frequency")),
+        "remap": _with_fdr(rows("remap")),
+        "resemblance": resemblance(people, runs),
+        "priming_and_convergence": dialogue.beside(headline, convergence, models),
+    }
+    outlines = {each.task: each.outline for each in (*data.series, *data.probes.remap)}
+    filled = {name: own for name, own in tables.items() if own}
+    return PrimingFindings(data.stored, data.series, outlines, filled, headline)
 
-    def _of_models(self) -> Iterator[_Job]:
-        evidence = self.evidence
-        lean = {each: _lean(each) for each in self.series if not each.is_people}
-        models = list(lean.values())
-        parameters = {run["run"]: run["parameters"] for run in evidence.runs if "parameters" in run}
-        changed = {lean[each] for each, (change, _) in self.variants.items() if change == "wording"}
-        for cohort in cohorts(each for each in models if each not in changed):
-            yield _Job(4 * _FIT_COST * len(cohort), partial(type_comparison, cohort))
-            if cohort[0].history != "correct":
-                continue
-            for family, own in scale.families_in(cohort, evidence.families, parameters):
-                probed = {s.run: scale.mean_attention(p) for s in own if (p := self.probes.of(s))}
-                job = partial(scale.scaling, family, own, parameters, probed)
-                yield _Job(3 * _FIT_COST * len(own), job)
-        pairs = [
-            (change, lean[s], lean[standard]) for s, (change, standard) in self.variants.items()
-        ]
-        pairs += [("tuning", *pair) for pair in controls.tuning_pairs(models, evidence.bases)]
-        yield from (_Job(2 * _FIT_COST, partial(controls.difference, *pair)) for pair in pairs)
-        for group in controls.wording_groups(models):
-            yield _Job(2 * _FIT_COST * len(group), partial(controls.wording_test, group))
-        yield from (_Job(2 * _FIT_COST, job) for job in self.probes.jobs())
 
-    def _of_yoked(self) -> Iterator[_Job]:
-        for people in (each for each in self.series if each.is_people):
-            for model, scores in self.evidence.yoked:
-                if (model["task"], model["participant_kind"]) == (people.task, people.agent_kind):
-                    job = partial(linked, _lean(people), model, scores, self._zipf[people.task])
-                    yield _Job(_FIT_COST + len(scores), job)
+def _with_fdr(rows: list[Row]) -> list[Row]:
+    """Benjamini and Hochberg's correction, over the models that took the same test."""
+    tested = {place: row for place, row in enumerate(rows) if row["history"] and "p" in row}
+    p_values = dict(zip(tested, corrected_over_models(list(tested.values())), strict=True))
+    return [
+        row | {"p_fdr": p_values[place]} if place in tested else row
+        for place, row in enumerate(rows)
+    ]
 
-    def _correct(self) -> None:
-        """Benjamini and Hochberg's correction, over the models that took the same test."""
-        for table in ("estimates", "frequency", "remap"):
-            rows = [row for row in self.tables.get(table, ()) if row["history"] and "p" in row]
-            for row, p in zip(rows, corrected_over_models(rows), strict=True):
-                row["p_fdr"] = p
 
-    def _qualify(self) -> None:
-        """Mark the controls' rows, and say of each profile what it rests on."""
-        changes = {_key(s.identity()): change for s, (change, _) in self.variants.items()}
-        for table in ("profiles", "estimates", "data", "accuracy", "priming_by_lag"):
-            for row in self.tables.get(table, ()):
-                row["control_of"] = changes.get(_key(row), "")
-        data = {_key(row): row for row in self.tables.get("data", ())}
-        for row in data.values():
-            whole = self.evidence.episodes.get(row["schedule"]) if row["history"] else None
-            row["scheduled_episodes"] = whole
-        profiles = self.tables.get("profiles", [])
-        raw = {(_key(row), row["measure"]): row for row in where(profiles, estimand="raw")}
-        choosing = {_key(s.identity()) for s in self.series if s.is_people and s.is_choice}
-        for row in profiles:
-            counts = data[_key(row)]
-            row |= {name: counts[name] for name in ("episodes", "scheduled_episodes")}
-            row["extrapolated"] = int(_is_extrapolated(row, raw[_key(row), row["measure"]], counts))
-            if row["extrapolated"] and row["profile"] != UNABLE:
-                row["profile"] = "undetermined"
-            row["keys_unknown"] = int(_key(row) in choosing and _lacks_keys(row))
+def _with_controls(rows: list[Row], data: PrimingData) -> list[Row]:
+    """`control_of` is the one thing that a run changes in a standard run."""
+    changes = {_key(each.identity()): change for each, (change, _) in data.variants.items()}
+    return [row | {"control_of": changes.get(_key(row), "")} for row in rows]
 
-    def _compare(self) -> None:
-        """Set the headline profiles beside one another."""
-        results = {each: self._result(each) for each in self.series if each not in self.variants}
-        self.headline = _headlines([result.row for result in results.values()])
-        people = [result for each, result in results.items() if each.is_people]
-        runs = [[results[s] for s in own if s in results] for own in cohorts(self.series)]
-        models = {each.agent: each.model for each in self.series}
-        compared = {
-            "resemblance": resemblance(people, runs),
-            "priming_and_convergence": dialogue.beside(
-                self.headline, self.evidence.convergence, models
-            ),
-        }
-        self.tables |= {name: rows for name, rows in compared.items() if rows}
 
-    def _result(self, series: Series) -> Result:
-        wanted = named(series, series.measures[0], "adjusted")
-        [row] = where(self.tables["profiles"], **wanted)
-        return Result(row, where(self.tables.get("priming_by_lag", ()), **wanted))
+def _with_scheduled_episodes(counts: list[Row], data: PrimingData) -> list[Row]:
+    whole = {_key(each.identity()): data.stored.scheduled_episodes(each) for each in data.series}
+    return [row | {"scheduled_episodes": whole[_key(row)]} for row in counts]
+
+
+def _with_grounds(profiles: list[Row], counts: list[Row], data: PrimingData) -> list[Row]:
+    """What each profile rests on. One that is extrapolated loses its name."""
+    sizes = {_key(row): row for row in counts}
+    raw = {(_key(row), row["measure"]): row for row in where(profiles, estimand="raw")}
+    choosing = {_key(each.identity()) for each in data.series if each.is_people and each.is_choice}
+
+    def grounds(row: Row) -> Row:
+        size = sizes[_key(row)]
+        found = {name: size[name] for name in ("episodes", "scheduled_episodes")}
+        found["extrapolated"] = int(_is_extrapolated(row, raw[_key(row), row["measure"]], size))
+        found["keys_unknown"] = int(_key(row) in choosing and _lacks_keys(row))
+        if found["extrapolated"] and row["profile"] != UNABLE:
+            found["profile"] = "undetermined"
+        return found
+
+    return [row | grounds(row) for row in profiles]
+
+
+def _headline_result(series: Series, profiles: list[Row], by_lag: list[Row]) -> Result:
+    wanted = named(series, series.measures[0], "adjusted")
+    [row] = where(profiles, **wanted)
+    return Result(row, where(by_lag, **wanted))
 
 
 def _key(row: Row) -> tuple[str, ...]:
@@ -246,22 +148,3 @@ def _headlines(profiles: Sequence[Row]) -> list[Row]:
         key = row["task"], row["agent_kind"], row["model" if row["history"] else "agent"]
         best[key] = min(best.get(key, row), row, key=distance)
     return list(best.values())
-
-
-def _lean(series: Series) -> Series:
-    """What a fit needs, since it may have to be sent to another process."""
-    names = ["item", "role", "answer", "list", "episode", "position", "exposure", "lag", "correct"]
-    paradigm, rows = series.paradigm, series.rows
-    if series.is_people:
-        names += ["agent", "list_position", *PRECEDING_COLUMNS]
-    else:
-        names.append("logprob_isolated")
-    names += [m.column for m in (*paradigm.human_measures, paradigm.model_measure)]
-    return replace(series, rows=rows.loc[rows["role"] != "filler", list(dict.fromkeys(names))])
-
-
-def _norms(series: Series, unexcluded: Series, items: Sequence[Item]) -> Tables:
-    """Simulated answers never share a file with people's, and nor do two schedules'."""
-    kind = "_simulated" if series.agent_kind == "simulated" else ""
-    other = f"_{series.schedule[:6]}" if series.agent != series.model else ""
-    return {f"{series.task}_norms{kind}{other}": list(observed_norms(series, unexcluded, items))}

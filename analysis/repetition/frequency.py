@@ -68,17 +68,18 @@ def _of_people(series: Series, rows: pd.DataFrame, estimand: str, halves: dict[s
 def _of_model(series: Series, rows: pd.DataFrame, estimand: str, halves: dict[str, float]) -> Row:
     """Each word against itself, as a first presentation or a control, within lag and category."""
     measure, first = series.measures[0], rows["exposure"] == 1
-    keys = ["item", "lag", "zipf", *["answer"] * series.is_choice]
+    category = ["answer"] if series.is_choice else []
+    keys = ["item", "lag", "zipf", *category]
     baselines = rows[first] if estimand == "raw" else rows[rows["role"] == "control"]
     repeats = rows[~first & (rows["role"] == "target")]
-    same = [*keys, "list", *["exposure"] * (estimand != "raw")]
+    same = [*keys, "list"] if estimand == "raw" else [*keys, "list", "exposure"]
     pairs = repeats.merge(baselines[[*same, measure.column]], on=same, suffixes=("", "_baseline"))
     pairs["priming"] = measure.sign * (pairs[measure.column] - pairs[f"{measure.column}_baseline"])
     cells = pairs.groupby(keys, as_index=False)[["priming"]].mean()
     if cells["item"].nunique() < FEWEST_WORDS:
         raise FitError("Too few words were both a repeat and a control.")
     both = cells[["priming", "zipf"]]
-    within = both - cells.groupby(["lag", *keys[3:]])[["priming", "zipf"]].transform("mean")
+    within = both - cells.groupby(["lag", *category])[["priming", "zipf"]].transform("mean")
     slope = clustered(within["priming"], cells["item"], within["zipf"])
     mean = cells["priming"].mean()
     return slope.columns() | {f"{n}estimate": mean + slope.value * at for n, at in halves.items()}

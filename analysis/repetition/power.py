@@ -36,7 +36,7 @@ _LOGIT_ATTENUATION = 0.346  # (16 √3 / 15 π)², from Zeger, Liang and Albert 
 
 
 @dataclass(frozen=True)
-class Population:
+class PrimingPopulation:
     """On the scale of the model: the measure's own, or log-odds."""
 
     measure: Measure
@@ -52,7 +52,7 @@ class Population:
 
     def with_effects(
         self, mean: Callable[[int, int], float], spreads: dict[str, float]
-    ) -> "Population":
+    ) -> "PrimingPopulation":
         """With a known mean for each exposure and lag, and each group's SD of priming as a share
         of it. A sample measures the SDs of slopes too roughly, and only the others are kept."""
         sign = self.measure.sign
@@ -80,7 +80,7 @@ class Precision:
 
 def population_of(
     rows: pd.DataFrame, shown: int, measure: Measure, exposures: int, lags: Sequence[int]
-) -> Population:
+) -> PrimingPopulation:
     """From a pilot's `rows` after exclusions, of the `shown` target trials that its participants
     had. Effects between the pilot's exposures and lags are interpolated."""
     model = PeopleModel(rows, measure, "adjusted")
@@ -110,7 +110,7 @@ def population_of(
         for exposure in range(2, exposures + 1)
         for lag in lags
     }
-    return Population(measure, level, priming, sds, len(model.rows) / shown)
+    return PrimingPopulation(measure, level, priming, sds, len(model.rows) / shown)
 
 
 def studies_for(participants: int) -> int:
@@ -118,7 +118,10 @@ def studies_for(participants: int) -> int:
 
 
 def simulated_fit(
-    population: Population, lists: Sequence[pd.DataFrame], participants: int, seed: Sequence[int]
+    population: PrimingPopulation,
+    lists: Sequence[pd.DataFrame],
+    participants: int,
+    seed: Sequence[int],
 ) -> Precision | None:
     """`lists` have each list's target trials, with what preceded them. The fixed adjustments leave
     the errors as they are whatever their size, so none is drawn. None if there is no fit."""
@@ -151,7 +154,7 @@ def simulated_fit(
     )
 
 
-def true_profile(population: Population) -> Profile:
+def true_profile(population: PrimingPopulation) -> Profile:
     """What the rules would say of endless data."""
     exact = Estimate(0, 1e-9, np.inf)
     by_lag = dict.fromkeys(population.by_lag, exact)
@@ -159,7 +162,7 @@ def true_profile(population: Population) -> Profile:
     return profile(_estimated(np.array(list(population.by_lag.values())), precision))
 
 
-def power_of(population: Population, fits: Sequence[Precision | None], seed: int) -> Row:
+def power_of(population: PrimingPopulation, fits: Sequence[Precision | None], seed: int) -> Row:
     """A study that cannot be fitted finds nothing."""
     rng, truth = np.random.default_rng(seed), true_profile(population)
     counts: Counter[str] = Counter()

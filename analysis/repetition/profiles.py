@@ -35,7 +35,7 @@ def unprimed_accuracy(series: Series) -> float:
 
 
 def can_do_task(series: Series) -> bool:
-    return series.paradigm.response_kind != "choice" or not unprimed_accuracy(series) < MIN_ACCURACY
+    return not series.is_choice or not unprimed_accuracy(series) < MIN_ACCURACY
 
 
 def direction(estimate: Estimate) -> str:

@@ -1,71 +1,89 @@
-"""The priming report."""
+"""Repetition priming's section of the report."""
 
-from functools import partial
-from pathlib import Path
+from collections.abc import Iterator
 
-from cotrial.analysis.inference.workers import results_of
-from cotrial.analysis.plans.departures import Departures
+from cotrial.analysis.plans.departures import change
 from cotrial.analysis.repetition import profiles
 from cotrial.analysis.repetition.figures.comparisons import model_figures
 from cotrial.analysis.repetition.figures.headline import main_figures
 from cotrial.analysis.repetition.figures.mechanisms import probe_figures
-from cotrial.analysis.repetition.findings import Findings
+from cotrial.analysis.repetition.findings import PrimingFindings
 from cotrial.analysis.repetition.models import omnibus
+from cotrial.analysis.repetition.people import preceding
 from cotrial.analysis.repetition.published import PUBLISHED, QUOTED
+from cotrial.analysis.repetition.writing.columns import PrimingColumns, side_by_side
 from cotrial.analysis.repetition.writing.methods import methods
-from cotrial.analysis.repetition.writing.refit import refit_script
+from cotrial.analysis.repetition.writing.refit import priming_code
 from cotrial.analysis.repetition.writing.scope import fitted_scope
 from cotrial.analysis.repetition.writing.summary import sentences
-from cotrial.analysis.report.drawing import Files, drawn
-from cotrial.analysis.report.pages import write_page
-from cotrial.analysis.study.participation import unequal_treatment
-from cotrial.progress import Progress
-from cotrial.responses import Tables, distinct
+from cotrial.analysis.report.pages import Passage
+from cotrial.analysis.report.section import Chapter, Drawing, MethodsText, RCode, Section
+from cotrial.responses import Row, Tables
 
-_SPREAD_FROM_FIGURES = 10
+# The modules whose limits the templates quote.
+RULES = {"rules": profiles, "omnibus": omnibus, "preceding": preceding}
 
 
-def write_report(
-    folder: Path, findings: Findings, departures: Departures | None, progress: Progress
-) -> Path:
-    tables, evidence = findings.tables, findings.evidence
-    whole = Tables(profiles=[]) | tables
-    outlines = {s.task: s.paradigm for s in (*findings.series, *findings.probes.remap)}
-    drawings = dict(main_figures(whole, findings.headline, outlines))
-    drawings |= dict(model_figures(whole)) | dict(probe_figures(whole))
-    jobs, figures = (partial(drawn, draw) for draw in drawings.values()), dict[str, Files]()
-    for name, files in zip(
-        drawings, results_of(jobs, len(drawings) >= _SPREAD_FROM_FIGURES), strict=True
-    ):
-        progress("Drawing", len(figures), len(drawings))
-        figures[name] = files
-    progress("Drawing", len(figures) or 1, len(figures) or 1)
+class PrimingSection(Section):
+    topic = "Repetition priming"
 
-    agents = set(evidence.responses["agent"].unique())
-    paragraphs, references = methods(findings)
-    texts = {"methods.txt": "\n\n".join([*paragraphs, "References", *references]) + "\n"}
-    if "fits" in tables:
-        texts["refit.R"] = refit_script(evidence.settings.exclusions)
-    return write_page(
-        folder,
-        "repetition/report.html",
-        tables,
-        figures,
-        texts,
-        settings=evidence.settings,
-        tasks=list(outlines.values()),
-        summaries={t: list(sentences(o, whole, findings.headline)) for t, o in outlines.items()},
-        headline=findings.headline,
-        paragraphs=paragraphs,
-        references=references,
-        departures=departures,
-        unequal=list(unequal_treatment(evidence.participation.participants)),
-        scope=fitted_scope(findings.series, tables),
-        published=PUBLISHED,
-        quoted=QUOTED,
-        runs=evidence.runs,
-        unknown=[name for name in evidence.settings.exclusions.participants if name not in agents],
-        rules=profiles,
-        omnibus=omnibus,
-        distinct=distinct,
-    )
+    def __init__(self, findings: PrimingFindings) -> None:
+        super().__init__(findings.data, findings.tables)
+        self.findings = findings
+
+    def summaries(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for outline in self.findings.outlines.values():  # Two tasks can have one title.
+            own = sentences(outline, self.tables, self.findings.headline)
+            found.setdefault(outline.title, []).extend(own)
+        return found
+
+    def drawings(self) -> Iterator[Drawing]:
+        tables = Tables(profiles=[]) | self.tables
+        yield from main_figures(tables, self.findings.headline, self.findings.outlines)
+        yield from model_figures(tables)
+        yield from probe_figures(tables)
+
+    def chapters(self) -> list[Chapter]:
+        def has(*names: str) -> bool:
+            return any(name in self.tables for name in names)
+
+        others = [
+            ("people", "Participants", has("exclusions")),
+            ("models", "Models", bool(self.data.runs)),
+            ("controls", "Controls", has("differences", "ranks")),
+            ("scale", "Scale", has("scale")),
+            ("probes", "Probes", has("remap", "attention")),
+            ("yoked", "Yoked runs", has("yoked")),
+            ("convergence", "Dialogue", has("priming_and_convergence")),
+        ]
+        return [
+            Chapter(f"task-{name}", outline.title, self._passage("task", task=outline))
+            for name, outline in self.findings.outlines.items()
+        ] + [Chapter(name, title, self._passage(name)) for name, title, shown in others if shown]
+
+    def notes(self) -> Passage:
+        scope = fitted_scope(self.findings.series, self.tables)
+        return self._passage("notes", scope=scope, headline=self.findings.headline)
+
+    def methods(self) -> MethodsText:
+        return methods(self.findings)
+
+    def r_code(self) -> RCode | None:
+        return priming_code() if "fits" in self.tables else None
+
+    def departures(self) -> Iterator[Row]:
+        for row in self.tables.get("fits", ()):
+            if row["dropped_terms"] and row["agent_kind"] != "simulated":
+                what = f"{row['agent']}, {row['task']}, {row['measure']}, {row['estimand']}"
+                yield change(f"{what}: random terms", row["dropped_terms"], "dropped")
+
+    def _passage(self, name: str, **own: object) -> Passage:
+        context = {
+            "tasks": list(self.findings.outlines.values()),
+            "col": PrimingColumns,
+            "published": PUBLISHED,
+            "quoted": QUOTED,
+        }
+        filters = {"side_by_side": side_by_side}
+        return Passage(f"repetition/{name}.html", self.tables, context | RULES | own, filters)

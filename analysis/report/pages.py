@@ -1,23 +1,36 @@
 """A report's folder: one self-contained page, with its tables and figures as files beside it."""
 
 import base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, FileSystemLoader, PrefixLoader, StrictUndefined
+from jinja2.environment import TemplateModule
 
 from cotrial import __version__
-from cotrial.analysis.report.displays import Column, Columns, Display, number, p_value, side_by_side
+from cotrial.analysis.report.displays import Column, Columns, Display, number, p_value
 from cotrial.analysis.report.drawing import Files
 from cotrial.analysis.report.latex import latex_table
 from cotrial.analysis.report.prose import counted, listed
 from cotrial.provenance import atomic_bytes, atomic_text, read_record, write_record
-from cotrial.responses import Row, where
+from cotrial.responses import Row, distinct, where
 from cotrial.tables import write_spreadsheet
 
 FORMAT_VERSION = 1
 _CONTENTS = ".contents.json"
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A part of a page. Its template sees these `tables`, and not those of any other part."""
+
+    template: str
+    tables: Mapping[str, Sequence[Row]] = field(default_factory=dict)
+    context: Mapping[str, object] = field(default_factory=dict)
+    filters: Mapping[str, Callable[..., object]] = field(default_factory=dict)
 
 
 def write_page(
@@ -39,6 +52,14 @@ def write_page(
         texts[f"{name}.tex"] = latex_table(name, shown)
         return shown
 
+    def rendered(passage: Passage) -> TemplateModule:
+        """It prints as its text, and has its macros as attributes."""
+        environment.filters |= passage.filters
+        own = {"tables": passage.tables, "rows_of": partial(_rows_of, passage.tables)}
+        return environment.get_template(passage.template).make_module(
+            {**context, **own, **passage.context}
+        )
+
     environment = Environment(
         loader=_loader(),
         autoescape=True,
@@ -46,14 +67,16 @@ def write_page(
         trim_blocks=True,
     )
     environment.filters |= {"number": number, "p_value": p_value, "where": where}
-    environment.filters |= {"side_by_side": side_by_side, "counted": counted, "listed": listed}
+    environment.filters |= {"counted": counted, "listed": listed}
     environment.globals |= {
         "tables": tables,
         "images": {name: _data_url(files["svg"]) for name, files in figures.items()},
         "version": __version__,
         "display": display,
         "col": Columns,
-        "rows_of": lambda name, **wanted: where(tables.get(name, ()), **wanted),
+        "rows_of": partial(_rows_of, tables),
+        "distinct": distinct,
+        "rendered": rendered,
     }
     page = environment.get_template(template).render(context)
 
@@ -67,6 +90,10 @@ def write_page(
         with atomic_bytes(folder / name) as file:
             file.write(content)
     return folder / "index.html"
+
+
+def _rows_of(tables: Mapping[str, Sequence[Row]], name: str, **wanted: object) -> list[Row]:
+    return where(tables.get(name, ()), **wanted)
 
 
 def _loader() -> ChoiceLoader:

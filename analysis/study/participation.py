@@ -12,7 +12,7 @@ _UNRECORDED = "unrecorded"
 
 
 @dataclass(frozen=True)
-class Session:
+class SessionTerms:
     """What a participant would read and be paid, if the study were served now."""
 
     consent_form: str
@@ -29,7 +29,7 @@ class Participation:
     participants: Sequence[Row] = ()  # A row for each who was served.
     designs: Set[str] = frozenset()  # Those that they took.
     has_erased: bool = False
-    session: Session | None = None
+    session: SessionTerms | None = None
     problem: str = ""  # Why there is no session, if the study's texts cannot be read.
 
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import pandas as pd
 
@@ -34,7 +33,7 @@ class Series:
     format: str
     revision: str
     dtype: str
-    paradigm: Outline = field(repr=False)
+    outline: Outline = field(repr=False)
     rows: pd.DataFrame = field(repr=False)
 
     @property
@@ -48,13 +47,14 @@ class Series:
 
     @property
     def is_choice(self) -> bool:
-        return self.paradigm.response_kind == "choice"
+        return self.outline.is_choice
 
     @property
     def measures(self) -> list[Measure]:
-        """Those that the data have. The first decides the headline profile."""
-        paradigm, rows = self.paradigm, self.rows
-        planned = paradigm.human_measures if self.is_people else [paradigm.model_measure]
+        """Those that the data have. The first is the headline."""
+        outline, rows, planned = self.outline, self.rows, self.outline.human_measures
+        if not self.is_people:
+            planned = (outline.model_measure, *outline.further_model_measures)
         return [each for each in planned if rows[each.column].notna().any()] or list(planned[:1])
 
     def identity(self) -> Row:
@@ -65,8 +65,13 @@ class Series:
         return {name: getattr(self, name) for name in ("model", "wording", "format", "schedule")}
 
 
+def is_unusual(row: Row) -> bool:
+    """A base model in a chat template, or an instruct model on plain text."""
+    return (row["agent_kind"], row.get("format")) in (("base", "chat"), ("instruct", "plain"))
+
+
 def split_series(
-    responses: pd.DataFrame, outlines: Mapping[str, Outline], runs: Iterable[dict[str, Any]] = ()
+    responses: pd.DataFrame, outlines: Mapping[str, Outline], runs: Iterable[Row] = ()
 ) -> list[Series]:
     """People first. A task without an outline is an imported one. `runs` are models' records."""
     builds = {run["run"]: (run["revision"], run["dtype"]) for run in runs}
@@ -76,7 +81,8 @@ def split_series(
     for key, rows in unkeyed.groupby([keys[name] for name in keys], sort=False):
         kind, task, *others = map(str, key)
         agent, title = GROUP_NAMES.get(kind) or rows["agent"].iloc[0], task.replace("_", " ")
-        title += " task" * (task == UNSCHEDULED)
+        if task == UNSCHEDULED:
+            title += " task"
         external = Outline(task, title.capitalize(), "choice", (RESPONSE_TIME, ACCURACY), MARGIN)
         layout, history, schedule, run, wording, format_ = others
         fields = (kind, task, layout, history, schedule, run, wording, format_)
@@ -109,8 +115,11 @@ def _told_apart(series: list[Series], by_hash: bool) -> list[Series]:
     def name(each: Series) -> str:
         if by_hash:
             return f"{each.agent} [{(each.run or each.schedule)[:6]}]"
-        unusual = [each.wording] * (each.wording not in ("", "default"))
-        unusual += [each.format] * (not each.is_native)
+        unusual = []
+        if each.wording not in ("", "default"):
+            unusual.append(each.wording)
+        if not each.is_native:
+            unusual.append(each.format)
         return f"{each.agent} ({', '.join(unusual)})" if unusual else each.agent
 
     return [

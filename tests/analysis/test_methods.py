@@ -7,16 +7,16 @@ from helpers.studies import configure
 from helpers.visitors import Visitor, application
 
 from cotrial import workflows
-from cotrial.analysis.repetition.findings import Findings
-from cotrial.analysis.repetition.writing.methods import methods
+from cotrial.analysis.report.methods import methods
 from cotrial.analysis.report.sources import stimuli_source
 from cotrial.progress import silent
 from cotrial.stimuli.study import Study
-from cotrial.workflows.evidence import Stored
+from cotrial.workflows.evidence import StoredResponses
 
 
 def written(study):
-    return " ".join(methods(Findings(Stored(Study(study)).evidence(), silent))[0])
+    parts = StoredResponses(Study(study)).by_analysis()
+    return " ".join(methods([analysis.section(data, silent) for analysis, data in parts])[0])
 
 
 def test_trials_that_lost_only_their_time_are_not_said_to_be_left_out(study):

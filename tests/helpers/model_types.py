@@ -8,9 +8,12 @@ import numpy as np
 import pandas as pd
 
 from cotrial import workflows
+from cotrial.analysis.inference.workers import Job, tables_of
 from cotrial.analysis.repetition.descriptives import described
 from cotrial.analysis.repetition.estimates import estimated
-from cotrial.analysis.repetition.findings import Evidence, Findings, _Job
+from cotrial.analysis.repetition.findings import concluded
+from cotrial.analysis.repetition.jobs import priming_data
+from cotrial.analysis.study.data import StudyData
 from cotrial.progress import silent
 from cotrial.stimuli.study import Study
 from helpers.studies import configure, short_study
@@ -64,17 +67,14 @@ APART = {
 }
 
 
-class _HeadlineFindings(Findings):
+def headline_findings(study, responses):
     """The report's own analysis, without the fits that no resemblance depends on."""
-
-    def _of_series(self):
-        for each in self.series:
-            yield _Job(1, partial(described, each, []))
-            for estimand in ("raw", "adjusted"):
-                yield _Job(1, partial(estimated, each, each.measures[0], estimand))
-
-    def _of_models(self):
-        return ()
+    data, jobs = priming_data(StudyData(study, responses)), []
+    for each in data.series:
+        jobs.append(Job(1, partial(described, each, [])))
+        for estimand in ("raw", "adjusted"):
+            jobs.append(Job(1, partial(estimated, each, each.measures[0], estimand)))
+    return concluded(data, tables_of(jobs, silent))
 
 
 class Comparison:
@@ -103,9 +103,7 @@ class Comparison:
             run["format"] = "plain" if kind == "base" else "chat"
             frames.append(rows.assign(margin=ease + priming + noise, **run))
         responses = pd.concat(frames, ignore_index=True)
-        items = {name: task.items for name, task in self.study.tasks.items()}
-        evidence = Evidence(self.study.settings, self.study.outlines, items, responses)
-        return _HeadlineFindings(evidence, silent).tables["resemblance"]
+        return headline_findings(self.study, responses).tables["resemblance"]
 
 
 def one_sided(rows, column):

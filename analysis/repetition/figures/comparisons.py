@@ -5,9 +5,9 @@ from functools import partial
 
 from matplotlib.figure import Figure
 
-from cotrial.analysis.repetition.figures.headline import Drawing
 from cotrial.analysis.repetition.priming import ESTIMANDS
 from cotrial.analysis.report.charts import KIND_LOOKS, Panel, dots, lines, looks_of
+from cotrial.analysis.report.section import Drawing
 from cotrial.responses import Row, Tables, distinct, where
 
 _EFFECTS = {"": "priming", "slope_": "lag slope"}
@@ -40,16 +40,23 @@ def model_figures(tables: Tables) -> Iterator[Drawing]:
         yield f"scale-{number}", partial(_scale, where(scaled, **group))
 
 
+def _unit(rows: list[Row], prefix: str) -> str:
+    unit: str = rows[0]["unit"]
+    return f"{unit} per trial" if prefix == "slope_" else unit
+
+
 def _effects(rows: list[Row], by: str) -> Figure:
     """Mean priming and its lag slope, raw and adjusted, for each model."""
     layouts = len(distinct(rows, "layout")) > 1
     name = "agent" if by == "agent_kind" else "model"
-    rows = [row | {"label": row[name] + f", {row['layout']}" * layouts} for row in rows]
+    rows = [
+        row | {"label": f"{row[name]}, {row['layout']}" if layouts else row[name]} for row in rows
+    ]
     panels = [
         Panel(
             f"{estimand.capitalize()} {effect}",
             where(rows, estimand=estimand),
-            rows[0]["unit"] + " per trial" * bool(prefix),
+            _unit(rows, prefix),
             prefix,
         )
         for prefix, effect in _EFFECTS.items()
@@ -67,10 +74,9 @@ def _scale(rows: list[Row]) -> Figure:
         own = where(rows, estimand=estimand)
         return Panel(title, own, label, prefix, along["x"], along["x_label"], reference)
 
-    unit = rows[0]["unit"]
     grid = [
         [
-            panel(f"{estimand.capitalize()} {effect}", estimand, unit + " per trial" * bool(p), p)
+            panel(f"{estimand.capitalize()} {effect}", estimand, _unit(rows, p), p)
             for p, effect in _EFFECTS.items()
         ]
         for estimand in ESTIMANDS

@@ -1,12 +1,13 @@
 """The figures of priming and profiles. Milliseconds never share an axis with log-probabilities."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 
 from matplotlib.figure import Figure
 
 from cotrial.analysis.repetition.priming import ESTIMANDS
 from cotrial.analysis.repetition.profiles import BOUND
+from cotrial.analysis.repetition.writing.columns import direction_and_lag
 from cotrial.analysis.report.charts import (
     KIND_LOOKS,
     Panel,
@@ -16,12 +17,10 @@ from cotrial.analysis.report.charts import (
     looks_of,
     short_names,
 )
-from cotrial.analysis.report.displays import direction_and_lag
 from cotrial.analysis.report.drawing import ZERO_LINE
+from cotrial.analysis.report.section import Drawing
 from cotrial.responses import PEOPLE, Row, Tables, distinct, where
 from cotrial.stimuli.paradigms.base import Outline
-
-Drawing = tuple[str, Callable[[], Figure]]  # The name of its files, and how to draw it.
 
 _WIDEST_CHANGE = 2.5
 _AXES = {"exposure": "Exposure", "lag": "Lag (intervening trials)"}

@@ -10,9 +10,9 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from cotrial.analysis.repetition.figures.headline import Drawing
 from cotrial.analysis.repetition.priming import ESTIMANDS
 from cotrial.analysis.report.charts import Panel, dots, lines, looks_of, short_names, wrapped
+from cotrial.analysis.report.section import Drawing
 from cotrial.responses import Row, Tables, distinct, where
 
 _CONDITIONS = {"intact": "intact", "top": "without the top heads", "random": "without random heads"}
@@ -78,7 +78,7 @@ def _heads(rows: list[Row]) -> Figure:
         image = axes.imshow(
             ratios, colours, scale, aspect="auto", origin="lower", interpolation="none"
         )
-        axes.set(xlabel="Head", ylabel="Layer" * (axes in grid[:, 0]))
+        axes.set(xlabel="Head", ylabel="Layer" if axes in grid[:, 0] else "")
         axes.set_title(name, fontsize=8)
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_locator(MaxNLocator(5, integer=True))

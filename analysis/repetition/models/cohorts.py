@@ -6,7 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from cotrial.analysis.inference.corrections import corrected
-from cotrial.analysis.study.series import BUILD, Series, grouped
+from cotrial.analysis.study.series import BUILD, Series, grouped, is_unusual
 from cotrial.responses import Row
 
 _FEWEST_TARGETS = 6
@@ -23,11 +23,6 @@ def cohorts(series: Iterable[Series]) -> list[list[Series]]:
 def largest_runs(series: Iterable[Series], *names: str) -> list[Series]:
     """Of runs that differ only in revision, dtype or libraries, one counts."""
     return [max(runs, key=lambda each: len(each.rows)) for runs in grouped(series, *names)]
-
-
-def is_unusual(row: Row) -> bool:
-    """A base model in a chat template, or an instruct model on plain text."""
-    return (row["agent_kind"], row.get("format")) in (("base", "chat"), ("instruct", "plain"))
 
 
 def corrected_over_models(rows: Sequence[Row]) -> list[float]:

@@ -63,12 +63,14 @@ def wording_test(group: list[Series]) -> Tables:
         models = cells["model"].nunique()
         random = ["(1 | word)"]
         if models > cells["type"].nunique():
-            effects = ["1", *["0 + lag"] * ("lag" in varied)]
+            effects = ["1", "0 + lag"] if "lag" in varied else ["1"]
             random += [f"({e} | {g})" for e in effects for g in ("model", "model:wording")]
         if cells.groupby("word")["lag"].nunique().max() > 1:
             random += ["(1 | word:lag)", "(1 | word:model:wording)"]
-            random += ["(0 + lag | word:model:wording)"] * (cells["lag"].nunique() > 2)
-        random += ["(1 | word:model)", "(1 | word:wording)"] * (models > 1)
+            if cells["lag"].nunique() > 2:
+                random.append("(0 + lag | word:model:wording)")
+        if models > 1:
+            random += ["(1 | word:model)", "(1 | word:wording)"]
         found: list[Row]
         try:
             fit = fit_simplifying(f"priming ~ {' * '.join(varied)}", random, 1, cells, "gaussian")

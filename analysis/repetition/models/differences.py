@@ -25,7 +25,7 @@ def model_priming(rows: pd.DataFrame, measure: Measure, estimand: str) -> Primin
 def priming_cells(rows: pd.DataFrame, measure: Measure, estimand: str) -> "pd.Series[float]":
     """By word or cycle, lag and exposure. Cells of runs on the same episodes can be subtracted."""
     column, keys = measure.column, ["list", "episode", "item"] if estimand == "raw" else PLACE
-    isolated = [f"{column}_isolated"] * (estimand == "isolated")
+    isolated = [f"{column}_isolated"] if estimand == "isolated" else []
     rows = rows[[*PLACE, "item", "role", "exposure", "lag", column, *isolated]]
     targets = rows[rows["role"] == "target"]
     pairs = targets[targets["exposure"] > 1]

@@ -73,8 +73,9 @@ def type_comparison(cohort: list[Series]) -> Tables:
 
 def _terms(cells: pd.DataFrame, slopes: bool) -> list[Row]:
     varied = [name for name in ("exposure", "lag") if cells[name].nunique() > 1]
-    # With one model of each type, a model's intercept is its type's.
-    random = ["(1 | word)", *["(1 | model)"] * (cells["model"].nunique() > 2)]
+    random = ["(1 | word)"]
+    if cells["model"].nunique() > 2:  # With one of each type, a model's intercept is its type's.
+        random.append("(1 | model)")
     essential = len(random)
     if slopes:
         slopes_of = dict.fromkeys([*reversed(varied), ":".join(varied)])

@@ -17,7 +17,7 @@ def simple_models(series: Series) -> Tables:
     rows = measured_targets(series.rows, measure)
     rows = rows.assign(participant=rows["agent"], **{measure.name: rows[measure.column]})
     repeats = rows[rows["exposure"] > 1]
-    exposure = "factor(exposure) + " * (repeats["exposure"].nunique() > 1)
+    exposure = "factor(exposure) + " if repeats["exposure"].nunique() > 1 else ""
     models = {
         "all exposures": (rows, "factor(exposure)", "factor(exposure)"),
         "repeats, unadjusted": (repeats, f"{exposure}lag", "lag"),

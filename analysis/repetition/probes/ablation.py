@@ -34,7 +34,7 @@ def ablation_tables(intact: Series, sets: Mapping[str, Series], heads: Mapping[s
         units = pd.DataFrame(cells).groupby(level=0).mean()
         units["random"] = units[random].mean(axis="columns")
         labels = named(intact, measure, estimand) | {"unit": measure.unit}
-        labels["response_kind"] = intact.paradigm.response_kind
+        labels["response_kind"] = intact.outline.response_kind
         summary: Row = {
             "test_items": rows["top"].loc[rows["top"]["role"] == "target", "item"].nunique(),
             "random_sets": len(random),

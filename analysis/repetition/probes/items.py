@@ -53,7 +53,7 @@ def item_cells(rows: pd.DataFrame, column: str, by_category: bool) -> Cells | No
     if pairs.empty:
         return None
     pairs["priming"] = pairs[column] - pairs[f"{column}_new"]
-    pairs["group"] = pairs.groupby(["lag", *["answer"] * by_category]).ngroup()
+    pairs["group"] = pairs.groupby(["lag", "answer"] if by_category else ["lag"]).ngroup()
     cells = pairs.groupby(["item", "lag"])
     firsts, members = cells["group"].first(), cells.indices
 

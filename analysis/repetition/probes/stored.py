@@ -3,22 +3,20 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import pandas as pd
 
 from cotrial.analysis.repetition.probes.ablation import ablation_tables
 from cotrial.analysis.repetition.probes.attention import attention_tables
 from cotrial.analysis.repetition.probes.remap import remap_tables
+from cotrial.analysis.study.data import RecordedRows
 from cotrial.analysis.study.series import BUILD, Series, split_series
 from cotrial.responses import Tables
 from cotrial.stimuli.paradigms.base import Outline
 
 
-class Probes:
-    def __init__(
-        self, stored: Sequence[tuple[dict[str, Any], pd.DataFrame]], outlines: Mapping[str, Outline]
-    ) -> None:
+class StoredProbes:
+    def __init__(self, stored: Sequence[RecordedRows], outlines: Mapping[str, Outline]) -> None:
         self._settings = {record["run"]: record["settings"] for record, _ in stored}
 
         def of_kind(kind: str) -> list[Series]:

@@ -1,36 +1,3 @@
-# Refits the report's main models with lme4 and lmerTest, from the exported trials.
-#
-#   cotrial export STUDY --out dataset
-#   Rscript STUDY/report/refit.R dataset refitted.csv
-#
-# The result has the rows of estimates.csv, and those of omnibus.csv that are not on ranks. Of the
-# report it reads only which fits were made, and their formulas.
-
-suppressMessages(library(lmerTest))
-
-rules <- list()
-
-arguments <- commandArgs(trailingOnly = TRUE)
-if (length(arguments) != 2) stop("Give the export's folder, and a file for the result.")
-script <- sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE))
-report <- dirname(gsub("~+~", " ", script, fixed = TRUE))
-
-read <- function(...) {
-  if (!file.exists(file.path(...))) return(NULL)
-  table <- read.csv(file.path(...), colClasses = "character", na.strings = "", encoding = "UTF-8")
-  text <- c("agent", "item", "text", "answer", "response", "schedule", "run", "runs", "history")
-  numbers <- setdiff(names(table), text)
-  table[numbers] <- type.convert(table[numbers], as.is = TRUE, na.strings = "")
-  table
-}
-kinds <- c(human = "people", simulated = "simulated", model = "models")
-sources <- lapply(kinds, function(k) read(arguments[1], "data", sprintf("source-%s_data.csv", k)))
-holds <- function(condition) !is.na(condition) & condition
-tight <- list(optimizer = "bobyqa", optCtrl = list(maxfun = 1e5))
-linear <- function(formula, d) {
-  suppressMessages(lmer(as.formula(formula), d, control = do.call(lmerControl, tight)))
-}
-
 # ---- People ----
 
 # The key that each of one participant's trials called for, the key that was pressed, and the first
@@ -57,6 +24,8 @@ with_preceding <- function(d, choice) {
     `rownames<-`(trial_keys(own), rownames(own))
   }), d$agent)
   missed <- choice & (holds(d$correct == 0) | holds(d$unanswered == 1))
+  paused_at <- ifelse(holds(d$lost_focus == 1) | holds(d$resumed == 1), d$position, -Inf)
+  d$since_pause <- d$position - ave(paused_at, paste(d$agent, d$episode), FUN = cummax)
   place <- function(back) paste(d$agent, d$episode, d$position - back)
   for (back in seq_len(rules$keys_back)) {
     earlier <- match(place(back), place(0))
@@ -71,11 +40,14 @@ with_preceding <- function(d, choice) {
 }
 
 # Where the earlier trial showed this very word, the mean of all such trials at that exposure stands
-# in for the participant's own answer, which priming changes.
+# in for the participant's own answer, which priming changes. For log-odds, it is a weighted mean.
 without_own_word <- function(d, name, back) {
   x <- d[[name]]
   own <- d[[paste0("same_word", back)]]
-  if (any(own)) x[own] <- ave(x[own], d$exposure[own], FUN = function(v) mean(v, na.rm = TRUE))
+  for (exposure in unique(d$exposure[own])) {
+    alike <- own & d$exposure == exposure
+    x[alike] <- weighted.mean(x[alike], d$weight[alike], na.rm = TRUE)
+  }
   ifelse(is.na(x), 0, x)
 }
 
@@ -83,6 +55,7 @@ without_own_word <- function(d, name, back) {
 preceding_covariates <- function(d) {
   table <- data.frame(after_error = without_own_word(d, "after_error", 1))
   table$after_break <- as.numeric(d$position == 1)
+  for (n in rules$pause_spans) table[[paste0("after_pause", n)]] <- as.numeric(d$since_pause <= n)
   for (n in 2:rules$last_exposure) {
     last <- pmin(d$last_exposure, rules$last_exposure)
     table[[paste0("after_exposure", n)]] <- as.numeric(holds(last == n))
@@ -151,6 +124,7 @@ people <- function(spec) {
   straight <- length(lags) > rules$most_lag_levels
 
   table <- data.frame(participant = d$agent, word = d$item, again = as.numeric(again))
+  d$weight <- if (spec$binary) (d[[spec$column]] - mean(d[[spec$column]]))^2 else 1
   table <- cbind(table, preceding_covariates(d))
   table[[spec$measure]] <- d[[spec$column]]
   table <- with_spline(table, "position", log(d$position), 2)
@@ -263,8 +237,8 @@ results <- lapply(split(fits, seq_len(nrow(fits))), function(spec) {
 })
 types <- read(report, "omnibus.csv")
 types <- types[types$term %in% "type" & types$fit != "ranks", ]
+types <- types[sub(" .*", "", types$runs) %in% fits$run, ]  # Least-squares runs have no formula.
 for (i in seq_len(NROW(types))) {
   spec <- transform(types[i, ], agent = paste("omnibus:", fit), measure = NA)
   results <- c(results, list(cbind(spec[labels], omnibus(spec, fits), row.names = NULL)))
 }
-write.csv(do.call(rbind, results), arguments[2], row.names = FALSE, na = "", fileEncoding = "UTF-8")

@@ -1,4 +1,4 @@
-"""A methods section, made from the data and the runs that the report holds."""
+"""What the methods section says of repetition priming, from the data and the runs."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,38 +6,27 @@ from typing import NamedTuple
 import pandas as pd
 
 from cotrial import __version__
-from cotrial.analysis.repetition.findings import Evidence, Findings
+from cotrial.analysis.repetition.findings import PrimingFindings
 from cotrial.analysis.repetition.models.omnibus import WITH_SLOPES
 from cotrial.analysis.repetition.people.preceding import ADJUSTMENTS
 from cotrial.analysis.repetition.profiles import BOUND
+from cotrial.analysis.report.methods import (
+    agent_name,
+    how_fitted,
+    task_name,
+    what_models_read,
+    who_was_kept,
+)
 from cotrial.analysis.report.prose import counted, episodes_taken, listed
-from cotrial.analysis.report.sources import stimuli_source
-from cotrial.analysis.study.participation import enrolment, unequal_treatment
+from cotrial.analysis.report.section import MethodsText
+from cotrial.analysis.study.data import StudyData
 from cotrial.analysis.study.series import Series, grouped
 from cotrial.responses import UNSCHEDULED, Row, Tables, where
 from cotrial.stimuli.designs.repetition.remapping import EXPOSURES
 
 _REFERENCES = {
-    "Bates et al., 2015": "Bates, D., Mächler, M., Bolker, B., & Walker, S. (2015). Fitting linear "
-    "mixed-effects models using lme4. Journal of Statistical Software, 67(1), 1–48.",
-    "Benjamini & Hochberg, 1995": "Benjamini, Y., & Hochberg, Y. (1995). Controlling the false "
-    "discovery rate. Journal of the Royal Statistical Society B, 57(1), 289–300.",
-    "de Leeuw et al., 2023": "de Leeuw, J. R., Gilbert, R. A., & Luchterhandt, B. (2023). jsPsych: "
-    "Enabling an open-source collaborative ecosystem of behavioral experiments. Journal of Open "
-    "Source Software, 8(85), 5351.",
-    "Holm, 1979": "Holm, S. (1979). A simple sequentially rejective multiple test procedure. "
-    "Scandinavian Journal of Statistics, 6(2), 65–70.",
-    "Kuznetsova et al., 2017": "Kuznetsova, A., Brockhoff, P. B., & Christensen, R. H. B. (2017). "
-    "lmerTest package: Tests in linear mixed effects models. Journal of Statistical Software, "
-    "82(13), 1–26.",
     "Ren & Wang, 2026": "Ren, J., & Wang, Y. (2026). Automatic or controlled? Repetition priming "
     "reveals divergent processing in base LLMs, instruct LLMs, and humans. arXiv:2608.14681.",
-    "Schuirmann, 1987": "Schuirmann, D. J. (1987). A comparison of the two one-sided tests "
-    "procedure and the power approach for assessing the equivalence of average bioavailability. "
-    "Journal of Pharmacokinetics and Biopharmaceutics, 15(6), 657–680.",
-    "Wolf et al., 2020": "Wolf, T., Debut, L., Sanh, V., et al. (2020). Transformers: "
-    "State-of-the-art natural language processing. Proceedings of EMNLP: System Demonstrations, "
-    "38–45.",
 }
 _SLOPES = {
     "repeat": "repetition",
@@ -46,12 +35,6 @@ _SLOPES = {
     "warm_up": "position",
     "same_key1": "the last keys",
 }
-_HISTORIES = {
-    "correct": "the intended answers to earlier trials",
-    "own": "their own earlier answers",
-    "placeholder": "a placeholder for each earlier answer",
-}
-_FORMATS = {"plain": "plain text", "chat": "their chat template"}
 _SCORES = {
     "margin": "the log-probability of the right answer less that of the wrong one",
     "logprob": "the log-probability of the target",
@@ -64,60 +47,52 @@ _MOST_LISTED = 8  # Lags or categories.
 _MOST_NAMED = 4  # Model runs.
 
 
-class _Design(NamedTuple):
+class _Trials(NamedTuple):
     """What one series' trials were."""
 
     lags: tuple[int, ...]
     exposures: int
     targets: frozenset[str]
 
-    def holds(self, other: "_Design") -> bool:
+    def holds(self, other: "_Trials") -> bool:
         return self[:2] == other[:2] and self.targets >= other.targets
 
 
-def methods(findings: Findings) -> tuple[list[str], list[str]]:
-    """Its paragraphs, and the works that they cite."""
-    parts = (_design(findings), _people(findings), _models(findings), _statistics(findings))
-    paragraphs = list(filter(None, map(" ".join, parts)))
-    cited = [full for short, full in _REFERENCES.items() if short in " ".join(paragraphs)]
-    return paragraphs, cited
+def methods(findings: PrimingFindings) -> MethodsText:
+    people = [each for each in findings.series if each.is_people]
+    limits = findings.data.study.settings.exclusions
+    return MethodsText(
+        design=list(_design(findings)),
+        people=[text for each in people for text in who_was_kept(each, findings.tables, limits)],
+        models=list(_models(findings)),
+        statistics=list(_statistics(findings)),
+        references=_REFERENCES,
+    )
 
 
-def _task(series: Series) -> str:
-    title = series.paradigm.title.lower()
-    return f"the {title}" if series.task == UNSCHEDULED else title
-
-
-def _who(series: Series) -> str:
-    return series.agent[0].lower() + series.agent[1:] if series.is_people else series.agent
-
-
-def _design(findings: Findings) -> Iterator[str]:
+def _design(findings: PrimingFindings) -> Iterator[str]:
     yield f"We analysed repetition priming with cotrial {__version__} (after Ren & Wang, 2026)."
     for own in grouped(findings.series, "task"):
         yield from _designs(own)
         scheduled = [each for each in own if each.schedule != UNSCHEDULED]
         if own[0].is_choice:
-            yield from _categories(own[0].task, findings.evidence.responses)
+            yield from _categories(own[0].task, findings.data.responses)
         if any(each.is_people for each in scheduled):
-            yield from _procedure(own[0], findings.evidence)
-    tasks = {each.task for each in findings.series if each.schedule != UNSCHEDULED}
-    if tasks and (source := stimuli_source(findings.evidence.settings.stimuli_source, tasks)):
-        yield source
+            yield from _procedure(own[0], findings.data)
 
 
-def _design_of(series: Series) -> _Design | None:
+def _trials_of(series: Series) -> _Trials | None:
     targets = series.rows[series.rows["role"] == "target"]
     lags = sorted(map(int, targets.loc[targets["exposure"] > 1, "lag"].dropna().unique()))
     if not lags:
         return None
-    return _Design(tuple(lags), int(targets["exposure"].max()), frozenset(targets["item"].unique()))
+    return _Trials(tuple(lags), int(targets["exposure"].max()), frozenset(targets["item"].unique()))
 
 
 def _designs(series: list[Series]) -> Iterator[str]:
     """A sentence for each set of lags and targets that someone took, so that no two are merged."""
-    taken = {each: design for each in series if (design := _design_of(each))}
-    takers: dict[_Design, list[Series]] = {}
+    taken = {each: design for each in series if (design := _trials_of(each))}
+    takers: dict[_Trials, list[Series]] = {}
     for each, design in sorted(taken.items(), key=lambda pair: -len(pair[1].targets)):
         whole = next((other for other in takers if other.holds(design)), design)
         takers.setdefault(whole, []).append(each)
@@ -127,8 +102,9 @@ def _designs(series: list[Series]) -> Iterator[str]:
         if len(lags) > _MOST_LISTED:
             spaced = f"{lags[0]} to {lags[-1]}"
         yield (
-            f"In {_task(own[0])}, {whose}{counted(len(targets), 'target')} came up to {most} times "
-            f"each, at {'lags' if lags[1:] else 'a lag'} of {spaced} intervening "
+            f"In {task_name(own[0])}, {whose}{counted(len(targets), 'target')} "
+            f"came up to {most} times each, "
+            f"at {'lags' if lags[1:] else 'a lag'} of {spaced} intervening "
             f"{'trial' if lags == (1,) else 'trials'}."
         )
 
@@ -137,7 +113,7 @@ def _takers(series: list[Series]) -> str:
     runs = list(dict.fromkeys(f"{s.agent} ({s.layout})" for s in series if not s.is_people))
     if len(runs) > _MOST_NAMED:
         runs = [counted(sum(not each.is_people for each in series), "model run")]
-    return listed([*(_who(each) for each in series if each.is_people), *runs])
+    return listed([*(agent_name(each) for each in series if each.is_people), *runs])
 
 
 def _categories(task: str, responses: pd.DataFrame) -> Iterator[str]:
@@ -149,9 +125,10 @@ def _categories(task: str, responses: pd.DataFrame) -> Iterator[str]:
         yield f"The categories were {', or in other sessions or runs '.join(shown)}."
 
 
-def _procedure(task: Series, evidence: Evidence) -> Iterator[str]:
+def _procedure(task: Series, data: StudyData) -> Iterator[str]:
     """From the study file. The server's record says whether participants really had that."""
-    timing, keys = evidence.settings.timing, evidence.keys.get(task.task, ())
+    timing, current = data.study.settings.timing, data.study.tasks.get(task.task)
+    keys = current.paradigm.keys if current else ()
     steps = [f"a fixation cross for {timing.fixation_ms:,} ms"] if timing.fixation_ms else []
     if task.is_choice:
         named = f"the {listed((key.upper() for key in keys), 'or')} key" if keys else "a key"
@@ -159,84 +136,30 @@ def _procedure(task: Series, evidence: Evidence) -> Iterator[str]:
     else:
         steps.append("the frame until a typed answer is submitted")
         steps.append(f"the frame with its ending for {timing.ending_ms:,} ms")
-    served = evidence.participation
+    served = data.participation
     is_confirmed = served.session and served.designs == {served.session.design}
     source = "" if is_confirmed else "as the study file now sets it, "
     yield f"For participants, {source}a trial shows {', then '.join(steps)}."
     if task.is_choice:
         yield "The keys are swapped for half of the conditions."
-        roles = evidence.responses.loc[evidence.responses["task"] == task.task, "role"]
+        roles = data.responses.loc[data.responses["task"] == task.task, "role"]
         if (roles == "practice").any():
             yield f"Practice trials come first, with feedback for {timing.feedback_ms:,} ms."
     if served.session and served.designs and not is_confirmed:
         yield "[Check this: the trials, keys or timing have changed since people took part.]"
 
 
-def _people(findings: Findings) -> Iterator[str]:
-    evidence, tables = findings.evidence, findings.tables
-    if served := evidence.participation.participants:
-        yield from enrolment(evidence.participation)
-        if evidence.settings.ethics:
-            yield f"The study was approved by {evidence.settings.ethics}."
-        yield from unequal_treatment(served)
-    for each in (each for each in findings.series if each.is_people):
-        [data] = where(tables["data"], **each.identity())
-        rules = where(tables["exclusions"], **each.identity())
-        removed = [
-            f"{counted(row['participants'], 'participant')} ({row['rule'].lower()})"
-            if row["participants"]
-            else f"{counted(row['target_trials'], 'target trial')} ({row['rule'].lower()})"
-            for row in where(rules, times_only=0)
-            if row["participants"] or row["target_trials"]
-        ]
-        noun = "simulated participant" if each.agent_kind == "simulated" else "participant"
-        source = ""
-        if each.schedule == UNSCHEDULED:
-            source = ", whose data were collected elsewhere"
-        elif each.agent != each.model:
-            source = f" on schedule {each.schedule[:6]}"
-        left_out = f", after leaving out {listed(removed)}" if removed else ""
-        yield (
-            f"In {_task(each)} we kept {counted(data['participants'], noun)}"
-            f"{source}, with {counted(data['target_trials'], 'target trial')}{left_out}."
-        )
-        if paused := sum(row["target_trials"] for row in where(rules, times_only=1)):
-            yield (
-                f"In {paused:,} of those trials the time was over "
-                f"{evidence.settings.exclusions.max_typing_ms / 1000:g} s: the time was left out, "
-                "and the answer still counts."
-            )
-
-
-def _models(findings: Findings) -> Iterator[str]:
-    evidence, tables = findings.evidence, findings.tables
-    if not (runs := [*evidence.runs, *(run for run, _ in (*evidence.probes, *evidence.yoked))]):
-        return
-    builds: dict[str, set[str]] = {}
-    for run in runs:
-        name = f"{run['model']} ({run['tuning']}, revision {run['revision'][:8]}"
-        builds.setdefault(name, set()).add(run["dtype"])
-    models = listed(f"{name}, in {listed(sorted(dtypes))})" for name, dtypes in builds.items())
-    releases = listed(sorted({run["libraries"]["transformers"] for run in runs}))
-    yield (
-        f"We ran {models} with transformers {releases} (Wolf et al., 2020). An episode was one "
-        "context, and an answer's log-probability was summed over its tokens."
-    )
+def _models(findings: PrimingFindings) -> Iterator[str]:
     if series := [each for each in findings.series if not each.is_people]:
         yield "At each repeat we also scored an unrepeated control, which the context never held."
-    for own in grouped(series, "agent_kind"):
-        own.sort(key=lambda each: not each.is_native)
-        read = ", or in separate runs ".join(dict.fromkeys(_FORMATS[each.format] for each in own))
-        yield f"{own[0].agent_kind.capitalize()} models read {read}."
-    if seen := [text for name, text in _HISTORIES.items() if name in {s.history for s in series}]:
-        yield f"Models saw {', or in separate runs '.join(seen)}."
+    yield from what_models_read(series)
     for own in grouped(series, "task"):
-        measure = own[0].paradigm.model_measure
+        measure = own[0].outline.model_measure
         score = _SCORES.get(measure.column, measure.label.lower())
-        yield f"In {_task(own[0])} a model's measure was {score}."
+        yield f"In {task_name(own[0])} a model's measure was {score}."
         yield from (_layout(runs, findings) for runs in grouped(own, "layout", "schedule"))
     kinds = {"human": "participants'", "simulated": "simulated participants'"}
-    whose = listed(dict.fromkeys(kinds[run["participant_kind"]] for run, _ in evidence.yoked))
+    whose = listed(dict.fromkeys(kinds[run["participant_kind"]] for run, _ in findings.data.yoked))
     done = {
         "wording_tests": "compared wordings of the prompt",
         "remap": f"reversed arbitrary labels after {EXPOSURES} exposures",
@@ -244,19 +167,19 @@ def _models(findings: Findings) -> Iterator[str]:
         "ablation": "zeroed the heads that were ranked highest on other items",
         "yoked": f"took models through {whose} own trials and answers",
     }
-    if further := [text for table, text in done.items() if table in tables]:
+    if further := [text for table, text in done.items() if table in findings.tables]:
         yield f"We also {listed(further)}."
 
 
-def _layout(own: list[Series], findings: Findings) -> str:
+def _layout(own: list[Series], findings: PrimingFindings) -> str:
     first = own[0]
     data = [row for each in own for row in where(findings.tables["data"], **each.identity())]
-    same = [_who(s) for s in findings.series if s.is_people and s.schedule == first.schedule]
+    same = [agent_name(s) for s in findings.series if s.is_people and s.schedule == first.schedule]
     matched = f", from the schedule that {listed(same)} took" if same else ""
     return f"In the {_LAYOUTS[first.layout]}, a run took {episodes_taken(data)}{matched}."
 
 
-def _statistics(findings: Findings) -> Iterator[str]:
+def _statistics(findings: PrimingFindings) -> Iterator[str]:
     tables = findings.tables
     if not (fits := tables.get("fits", [])):
         return
@@ -270,13 +193,11 @@ def _statistics(findings: Findings) -> Iterator[str]:
             "by linear mixed models, with random effects of words or, for adjusted priming, of "
             "sets of words that are one another's controls."
         )
-    yield "Mixed models were fitted by cotrial, which follows lme4's methods (Bates et al., 2015)."
-    if dropped := sum(bool(row["dropped_terms"]) for row in fits):
-        yield f"Some random terms had to be dropped from {counted(dropped, 'fit')}."
-    if where(fits, binary=0):
-        yield "Linear models were tested with Satterthwaite's method (Kuznetsova et al., 2017)."
-    if where(fits, binary=1):
-        yield "Logistic models had Wald tests."
+    yield from how_fitted(
+        dropped=sum(bool(row["dropped_terms"]) for row in fits),
+        linear=bool(where(fits, binary=0)),
+        logistic=bool(where(fits, binary=1)),
+    )
     yield from _rules(tables)
 
 
@@ -304,10 +225,10 @@ def _adjustments(people: list[Series], fits: list[Row]) -> Iterator[str]:
     fitted: dict[tuple[str, str, str], list[str]] = {}  # The measures, by what their fits had.
     for each in people:
         several = sum(other.task == each.task for other in people) > 1
-        whose = f"for {_who(each)}, " if several else ""
+        whose = f"for {agent_name(each)}, " if several else ""
         for measure in each.measures:
             for row in where(fits, **each.identity(), measure=measure.name, estimand="adjusted"):
-                key = _task(each), whose, row["adjusted_for"]
+                key = task_name(each), whose, row["adjusted_for"]
                 fitted.setdefault(key, []).append(measure.label.lower())
     for (task, whose, names), measures in fitted.items():
         if terms := [ADJUSTMENTS[name] for name in names.split()]:

@@ -1,30 +1,25 @@
-"""An R script that refits the report's main models from the export, with lmerTest."""
+"""The part of refit.R that refits priming."""
 
-import json
 from pathlib import Path
 
 from cotrial.analysis.repetition.people import preceding
 from cotrial.analysis.repetition.people.exclusions import STRAY_SHARE
 from cotrial.analysis.repetition.people.regression import MOST_LAG_LEVELS
-from cotrial.stimuli.people_settings import Exclusions
+from cotrial.analysis.report.section import RCode
 
 _SCRIPT = Path(__file__).parents[1] / "templates" / "refit.R"
+_ABOUT = (
+    "The result has the rows of estimates.csv, and those of omnibus.csv that are not on ranks. Of "
+    "the report it reads only which fits were made, and their formulas."
+)
 
 
-def refit_script(rules: Exclusions) -> str:
-    def literal(value: object) -> str:
-        """JSON's strings and numbers are also R's."""
-        if isinstance(value, tuple):
-            return f"c({', '.join(map(literal, value))})"
-        if isinstance(value, bool):
-            return str(value).upper()
-        return json.dumps(value, ensure_ascii=False)
-
-    values = rules.model_dump() | {"most_lag_levels": MOST_LAG_LEVELS, "stray_share": STRAY_SHARE}
+def priming_code() -> RCode:
+    values: dict[str, object] = {"most_lag_levels": MOST_LAG_LEVELS, "stray_share": STRAY_SHARE}
     values |= {
         "keys_back": preceding.KEYS_BACK,
         "near_keys": preceding.NEAR_KEYS,
+        "pause_spans": preceding.PAUSE_SPANS,
         "last_exposure": preceding.LAST_EXPOSURE,
     }
-    settings = ",\n".join(f"  {name} = {literal(value)}" for name, value in values.items())
-    return _SCRIPT.read_text(encoding="utf-8").replace("list()", f"list(\n{settings}\n)", 1)
+    return RCode(_ABOUT, _SCRIPT.read_text(encoding="utf-8"), values)

@@ -1,14 +1,13 @@
 """Which parts of the analysis a study can have, so that no page describes a fit that it cannot."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from cotrial.analysis.repetition.models.omnibus import FEWEST_MODELS
 from cotrial.analysis.repetition.priming import FEWEST_UNITS
 from cotrial.analysis.study.series import Series
 from cotrial.responses import Row, Tables
-from cotrial.stimuli.paradigms.base import Measure
-from cotrial.stimuli.study import Study
+from cotrial.stimuli.paradigms.base import Measure, Paradigm
 
 
 @dataclass(frozen=True)
@@ -40,13 +39,14 @@ class Scope:
         return self.pairs >= FEWEST_MODELS
 
 
-def planned_scope(study: Study, tunings: Mapping[str, str | None]) -> Scope:
+def planned_scope(
+    paradigms: Sequence[Paradigm], participants: int, tunings: Mapping[str, str | None]
+) -> Scope:
     """`tunings` are those of the planned models, where they are known."""
-    paradigms = [task.paradigm for task in study.tasks.values()]
-    fitted = paradigms if study.settings.payment.participants >= FEWEST_UNITS else []
+    fitted = paradigms if participants >= FEWEST_UNITS else []
     return Scope(
         measures=tuple(measure for each in fitted for measure in each.human_measures),
-        choice=any(each.response_kind == "choice" for each in paradigms),
+        choice=any(each.is_choice for each in paradigms),
         lags=any(len(each.design.lags) > 1 for each in paradigms),
         exposures=any(each.design.exposures > 2 for each in paradigms),
         models=len(tunings),

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator
 
 from cotrial.analysis.inference.corrections import corrected
-from cotrial.analysis.repetition.models.cohorts import is_unusual
 from cotrial.analysis.repetition.models.omnibus import FEWEST_MODELS, WITH_SLOPES
 from cotrial.analysis.repetition.profiles import MIN_ACCURACY, UNABLE
 from cotrial.analysis.repetition.resemblance import OPEN, TYPES
-from cotrial.analysis.report.displays import lag_word
+from cotrial.analysis.repetition.writing.columns import lag_word
 from cotrial.analysis.report.prose import amount, counted, episodes_taken, listed
+from cotrial.analysis.study.series import is_unusual
 from cotrial.responses import PEOPLE, Row, Tables, where
 from cotrial.stimuli.paradigms.base import Outline
 

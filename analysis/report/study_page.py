@@ -1,0 +1,56 @@
+"""A study's report: one page of its analyses' sections."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from cotrial.analysis.inference.workers import results_of
+from cotrial.analysis.report.drawing import Files, drawn
+from cotrial.analysis.report.methods import methods
+from cotrial.analysis.report.pages import Passage, write_page
+from cotrial.analysis.report.refit import refit_script
+from cotrial.analysis.report.section import Section, merged_tables
+from cotrial.analysis.study.participation import unequal_treatment
+from cotrial.progress import Progress
+
+_SPREAD_FROM_FIGURES = 10
+
+
+def write_report(
+    folder: Path, sections: Sequence[Section], changes: Passage, progress: Progress
+) -> Path:
+    """`changes` says how the study differs from its preregistration. Its tables are written too."""
+    settings, served = sections[0].data.study.settings, sections[0].data.participation
+    figures = _figures(sections, progress)
+    paragraphs, references = methods(sections)
+    texts = {"methods.txt": "\n\n".join([*paragraphs, "References", *references]) + "\n"}
+    if parts := [code for section in sections if (code := section.r_code())]:
+        texts["refit.R"] = refit_script(parts, settings.exclusions)
+    agents = {agent for section in sections for agent in section.data.responses["agent"].unique()}
+    return write_page(
+        folder,
+        "report.html",
+        {**merged_tables(sections), **changes.tables},
+        figures,
+        texts,
+        settings=settings,
+        sections=sections,
+        paragraphs=paragraphs,
+        references=references,
+        has_script="refit.R" in texts,
+        changes=changes,
+        unequal=list(unequal_treatment(served.participants)),
+        runs=[run for section in sections for run in section.data.runs],
+        unknown=[name for name in settings.exclusions.participants if name not in agents],
+    )
+
+
+def _figures(sections: Sequence[Section], progress: Progress) -> dict[str, Files]:
+    drawings = {name: draw for section in sections for name, draw in section.drawings()}
+    jobs, figures = (partial(drawn, draw) for draw in drawings.values()), dict[str, Files]()
+    results = results_of(jobs, len(drawings) >= _SPREAD_FROM_FIGURES)
+    for name, files in zip(drawings, results, strict=True):
+        progress("Drawing", len(figures), len(drawings))
+        figures[name] = files
+    progress("Drawing", len(figures) or 1, len(figures) or 1)
+    return figures
