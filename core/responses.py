@@ -154,7 +154,9 @@ def with_interruptions(rows: list[Row]) -> list[Row]:
         elif row["resumed"] or sequence != expected:
             last_break = sequence - 0.5
         item = row["task"], row["item"]
-        since = shown.get(item, -1) if (row["exposure"] or 1) > 1 else sequence - 0.5
+        exposure = row.get("exposure")  # A user's own column of that name holds text.
+        repeats = isinstance(exposure, int) and exposure > 1
+        since = shown.get(item, -1) if repeats else sequence - 0.5
         row["interrupted"] = int(last_break >= since)
         shown[item], expected = sequence, sequence + 1
     return rows

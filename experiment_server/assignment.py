@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 def next_condition(lists: Sequence[Sequence[int]], taken: Mapping[int, int]) -> int:
     """`lists` has each condition's list in each task, and `taken` the places filled in each.
 
-    The emptiest lists come first, since the lags are balanced over them; then the emptiest
+    The emptiest lists come first, since a design is balanced over them; then the emptiest
     condition; then the earliest. Without drop-outs that takes the conditions in turn.
     """
     in_condition: Counter[int] = Counter()

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from cotrial.experiment_server.store import erasure, overview, told, trials
 from cotrial.experiment_server.store.database import Database
-from cotrial.responses import Row
+from cotrial.responses import Response, Row
 
 
 @dataclass(frozen=True)
@@ -13,7 +13,7 @@ class Session:
     arrival: int
     design: str  # Hash of the trials, keys and timing.
     participant: Row  # Their row of the participants' table.
-    trials: list[Row]
+    trials: list[Response]
 
     @property
     def progress(self) -> tuple[int, int, int]:
@@ -47,7 +47,7 @@ class Collected:
 def collected_in(database: Database) -> Collected:
     """The server may be running. Erasures are read last, so that none is missed."""
     with database.explaining():
-        by_agent: dict[str, list[Row]] = {}
+        by_agent: dict[str, list[Response]] = {}
         for row in trials.responses(database):
             by_agent.setdefault(row["agent"], []).append(row)
         standings, details = overview.standings(database), overview.all_details(database)

@@ -1,53 +1,27 @@
 """A study as the browser meets it: what is sent out, and what an answer means."""
 
-from collections.abc import Collection
-from typing import Annotated, Any, Self
-
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
 
 from cotrial.consent.form import ConsentForm, read_form
+from cotrial.experiment_server.answers import Answer, MarkedTrial, marked
+from cotrial.experiment_server.screens import Differences, lines_of, question_of
 from cotrial.experiment_server.texts import Texts, amount
 from cotrial.provenance import content_hash
-from cotrial.responses import BROWSER_FLAGS, Row
-from cotrial.stimuli.schedule import Episode, Trial
+from cotrial.stimuli.schedule import Episode, Schedule, Trial
+from cotrial.stimuli.screens import Feedback, Screen
 from cotrial.stimuli.sessions import Part, Scheduled, condition_count, expected_minutes, session
 from cotrial.stimuli.settings import Check
 from cotrial.stimuli.study import Study
 
-MAX_RESPONSE_LENGTH = 200
-ANTICIPATION_MS = 100  # Nobody reads a word and decides as fast as this.
 
-Milliseconds = Annotated[float, Field(ge=0, le=1e12)]
+class Step(NamedTuple):
+    """One trial of a session."""
 
-
-def storable(text: str) -> str:
-    """PostgreSQL refuses a NUL, and would so refuse the trials that share its commit."""
-    return text.replace("\0", "\ufffd")
-
-
-class Answer(BaseModel):
-    """All that the browser is trusted to say about a trial. The schedule gives the rest."""
-
-    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
-
-    sequence: int = Field(ge=0)
-    # The key, or the typed text. It is empty, and there is no time, if the page closed meanwhile.
-    response: Annotated[str, Field(max_length=MAX_RESPONSE_LENGTH), AfterValidator(storable)]
-    rt_ms: Milliseconds | None
-    first_key_ms: Milliseconds | None = None
-    resumed: bool = False
-    lost_focus: bool = False
-    pasted: bool = False
-    untyped: bool = False
-    anticipated: bool = False
-    text_changed: bool = False
-    dropped_frames: int = Field(default=0, ge=0, le=10**9)
-
-    @model_validator(mode="after")
-    def _a_response_has_a_time(self) -> Self:
-        if self.response and self.rt_ms is None:
-            raise ValueError("a response needs its time")
-        return self
+    part: Part
+    episode: Episode
+    trial: Trial
 
 
 def consent_form(study: Study, minutes: int) -> ConsentForm:
@@ -68,25 +42,28 @@ class Experiment:
         """Unless it is given the `tasks` with their schedules, it freezes those."""
         self.settings = settings = study.settings
         tasks = tasks or study.freeze_for_people()
-        trials = [(schedule.hash, paradigm.options, paradigm.keys) for paradigm, schedule in tasks]
-        self.design = content_hash([trials, settings.timing.model_dump()])
         self.paradigms = [paradigm for paradigm, _ in tasks]
+        self._schedules = [schedule for _, schedule in tasks]
         self.conditions = [session(tasks, number) for number in range(condition_count(tasks))]
         self._steps = [_steps(parts) for parts in self.conditions]
+        trials = [_what_answers_mean(part) for part in self.conditions[0]]
+        self.design = content_hash([trials, settings.timing.model_dump()])
         self.minutes = expected_minutes(tasks, settings)
         self.form = consent_form(study, self.minutes)
         # A paradigm's questions do not fit instructions that the study has replaced.
         unchanged = (paradigm for paradigm in self.paradigms if not paradigm.design.instructions)
         defaults = (check for paradigm in unchanged for check in paradigm.checks())
         self.checks: list[Check] = list(defaults if settings.checks is None else settings.checks)
-        self.texts = Texts(study.folder, settings.contact)
+        debrief = dict.fromkeys(p for task in study.tasks.values() for p in task.design.debrief)
+        self.texts = Texts(study.folder, settings.contact, list(debrief))
+        lines = {key for screen in self._every_screen() for key in lines_of(screen).values() if key}
         # All that a participant reads, beside the consent form and the trials.
         self.wording: dict[str, Any] = {
             "title": settings.title,
             "instructions": {paradigm.name: paradigm.instructions for paradigm in self.paradigms},
             "checks": [check.model_dump(mode="json") for check in self.checks],
             "questions": [question.model_dump(mode="json") for question in settings.questions],
-            "texts": self.texts.everything(),
+            "texts": self.texts.on_record(lines),
         }
         self.wording_version = content_hash(self.wording)
 
@@ -98,57 +75,75 @@ class Experiment:
         numbers = {part.paradigm.name: part.episodes[0].list for part in self.parts(condition)}
         return [numbers[paradigm.name] for paradigm in self.paradigms]
 
-    def steps(self, condition: int) -> list[tuple[Part, Episode, Trial]]:
+    def steps(self, condition: int) -> list[Step]:
         return self._steps[condition % len(self._steps)]
 
-    def remaining(self, condition: int, answered: Collection[int]) -> dict[str, Any]:
+    @cached_property
+    def list_groups(self) -> list[list[tuple[int, ...]]]:
+        """For each task, its lists, with those together that differ only in their order."""
+        return list(map(_list_groups, self._schedules))
+
+    def remaining(self, condition: int, answered: Collection[int]) -> dict[str, object]:
         """What the browser needs for the unanswered trials. It is not told which are targets."""
         tasks = {
             part.paradigm.name: {
                 "number": number,
-                "kind": part.paradigm.response_kind,
                 "instructions": part.paradigm.instructions,
-                "keys": list(part.keys.items()),
                 "episodes": part.episodes[-1].number,
+                "feedback": _opens_with_feedback(part),
             }
             for number, part in enumerate(self.parts(condition), 1)
         }
-        steps = self.steps(condition)
-        trials = [
-            {
+        steps, differences, trials = self.steps(condition), Differences(self.texts), []
+        for sequence, (part, episode, trial) in enumerate(steps):
+            if sequence in answered:
+                continue
+            sent = {
                 "sequence": sequence,
-                "after_practice": trial.role != "practice"
-                and sequence > 0
-                and steps[sequence - 1][2].role == "practice",
                 "task": part.paradigm.name,
                 "episode": episode.number,
-                "text": trial.text,
-                # For feedback in practice, and as the ending that follows a free-text trial.
-                "answer": trial.answer if trial.role == "practice" or not part.keys else None,
+                "screens": list(map(differences.of, part.screens(trial))),
             }
-            for sequence, (part, episode, trial) in enumerate(steps)
-            if sequence not in answered
-        ]
-        total, timing = len(steps), self.settings.timing.model_dump()
-        return {"tasks": tasks, "trials": trials, "total": total, "timing": timing}
+            follows_practice = sequence > 0 and steps[sequence - 1].trial.role == "practice"
+            if follows_practice and trial.role != "practice":
+                sent["after_practice"] = True
+            trials.append(sent)
+        timing = self.settings.timing.model_dump()
+        return {"tasks": tasks, "trials": trials, "total": len(steps), "timing": timing}
 
-    def row(self, condition: int, answer: Answer) -> Row:
+    def marked(self, condition: int, answer: Answer) -> MarkedTrial:
         """The trial to store. Raises ValueError for an answer that this session cannot have."""
         steps = self.steps(condition)
         if answer.sequence >= len(steps):
             raise ValueError(f"This session has no trial {answer.sequence}.")
-        part, episode, trial = steps[answer.sequence]
-        row = part.schedule.row(episode, trial) | vars(answer)
-        row |= {flag: int(row[flag]) for flag in ("resumed", *BROWSER_FLAGS)}
-        if answer.rt_ms is None:
-            return row
-        if part.paradigm.response_kind == "choice":
-            if answer.response not in part.keys:
-                raise ValueError(f"Trial {answer.sequence} takes the keys {', '.join(part.keys)}.")
-            row |= {"key": answer.response, "response": part.keys[answer.response]}
-        row["anticipated"] |= answer.rt_ms < ANTICIPATION_MS
-        return row | part.paradigm.mark(row["response"], trial.answer)
+        return marked(*steps[answer.sequence], answer)
+
+    def _every_screen(self) -> Iterator[Screen]:
+        """Of each item in each of its texts, whichever list has it."""
+        for part in self.conditions[0]:
+            episodes = (*part.episodes, *part.schedule.episodes)
+            distinct = {(t.item, t.text): t for episode in episodes for t in episode.trials}
+            for trial in distinct.values():
+                yield from part.screens(trial)
 
 
-def _steps(parts: list[Part]) -> list[tuple[Part, Episode, Trial]]:
-    return [(part, episode, trial) for part in parts for episode, trial in part.trials()]
+def _steps(parts: list[Part]) -> list[Step]:
+    return [Step(part, episode, trial) for part in parts for episode, trial in part.trials()]
+
+
+def _what_answers_mean(part: Part) -> tuple[object, ...]:
+    questions = dict.fromkeys(question_of(part.answered(trial)) for _, trial in part.trials())
+    return part.schedule.hash, part.paradigm.options, part.paradigm.keys, *filter(None, questions)
+
+
+def _opens_with_feedback(part: Part) -> bool:
+    return any(isinstance(each, Feedback) for each in part.screens(part.episodes[0].trials[0]))
+
+
+def _list_groups(schedule: Schedule) -> list[tuple[int, ...]]:
+    groups: dict[frozenset[object], list[int]] = {}
+    for number in range(1, schedule.list_count + 1):
+        trials = (trial for episode in schedule.of_list(number) for trial in episode.trials)
+        shown = frozenset((trial.item, trial.text, *trial.factors.values()) for trial in trials)
+        groups.setdefault(shown, []).append(number)
+    return list(map(tuple, groups.values()))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from statistics import median
 
+from cotrial.experiment_server.experiment import Experiment
 from cotrial.experiment_server.served import ServedStudy
 from cotrial.experiment_server.store import erasure
 from cotrial.experiment_server.store.overview import FLAGS, PAID, Standing, standings
@@ -30,13 +31,24 @@ class Owed:
 
 
 @dataclass(frozen=True)
+class Level:
+    """A key's answer, a first task, a list, or the lists that are orders of the same trials."""
+
+    states: dict[str, Counter[str]]  # Of its people, for each name.
+
+    @property
+    def total(self) -> Counter[str]:
+        return sum(self.states.values(), Counter())
+
+
+@dataclass(frozen=True)
 class Summary:
     at: datetime
     started: int
     states: Counter[str]
     previews: int
     erased: int
-    balance: dict[str, dict[str, Counter[str]]]  # For each factor and level, the states.
+    balance: dict[str, list[Level]]  # By what is counterbalanced.
     stopped: Counter[str]  # Where the drop-outs got to.
     flags: dict[str, tuple[int, int]]  # Trials, and participants.
     trials: int
@@ -67,14 +79,6 @@ def summarize(served: ServedStudy) -> Summary:
     everyone = standings(served.database)
     people = [(each, state_of(served, each, now)) for each in everyone if not each.preview]
 
-    balance: dict[str, dict[str, Counter[str]]] = {}
-    for condition in range(len(experiment.conditions)):
-        for factor, level in _levels(served, condition).items():
-            balance.setdefault(factor, {})[level] = Counter()
-    for each, state in people:
-        for factor, level in _levels(served, each.condition).items():
-            balance[factor][level][state] += 1
-
     reward = payment.for_minutes(experiment.minutes)
     pay = None
     if times := [each.minutes for each, _ in people if each.completed_at]:
@@ -96,7 +100,7 @@ def summarize(served: ServedStudy) -> Summary:
         states=Counter(state for _, state in people),
         previews=len(everyone) - len(people),
         erased=len(erasures),
-        balance=balance,
+        balance=_balance(experiment, people),
         stopped=Counter(_place(served, each) for each, state in people if state == "dropped out"),
         flags={flag: (sum(own), sum(map(bool, own))) for flag, own in counts.items()},
         trials=sum(each.trials for each, _ in people),
@@ -107,12 +111,31 @@ def summarize(served: ServedStudy) -> Summary:
     )
 
 
-def _levels(served: ServedStudy, condition: int) -> dict[str, str]:
-    parts, levels = served.experiment.parts(condition), {}
-    for paradigm, number in zip(
-        served.experiment.paradigms, served.experiment.lists(condition), strict=True
-    ):
-        levels[f"{paradigm.title} list"] = str(number)
+def _balance(experiment: Experiment, people: list[tuple[Standing, str]]) -> dict[str, list[Level]]:
+    levels = [_levels(experiment, condition) for condition in range(len(experiment.conditions))]
+    states = {pair: Counter[str]() for own in levels for pair in own.items()}
+    for each, state in people:
+        for pair in levels[each.condition % len(levels)].items():
+            states[pair][state] += 1
+
+    names: dict[str, list[list[str]]] = {
+        f"{paradigm.title} list": [list(map(str, group)) for group in groups]
+        for paradigm, groups in zip(experiment.paradigms, experiment.list_groups, strict=True)
+    }
+    for factor in levels[0]:
+        names.setdefault(factor, [[name] for own, name in sorted(states) if own == factor])
+    return {
+        factor: [Level({name: states[factor, name] for name in group}) for group in groups]
+        for factor, groups in names.items()
+    }
+
+
+def _levels(experiment: Experiment, condition: int) -> dict[str, str]:
+    parts, lists = experiment.parts(condition), experiment.lists(condition)
+    levels = {
+        f"{paradigm.title} list": str(number)
+        for paradigm, number in zip(experiment.paradigms, lists, strict=True)
+    }
     for part in parts:
         if part.keys:
             key, answer = next(iter(part.keys.items()))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from cotrial.experiment_server.experiment import storable
+from cotrial.experiment_server.answers import storable
 from cotrial.experiment_server.served import ServedStudy
 from cotrial.experiment_server.store import told
 

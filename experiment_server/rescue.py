@@ -5,8 +5,8 @@ from typing import Literal
 from pydantic import BaseModel, TypeAdapter
 
 from cotrial.errors import CotrialError
+from cotrial.experiment_server.answers import Answer
 from cotrial.experiment_server.downloads import TakenIn
-from cotrial.experiment_server.experiment import Answer
 from cotrial.experiment_server.questions import closing_replies
 from cotrial.experiment_server.served import ServedStudy
 from cotrial.experiment_server.store import participants, trials
@@ -33,14 +33,15 @@ def store_rescued(served: ServedStudy, record: Located) -> TakenIn:
             f"{database.name}. They may have withdrawn, or belong to another study."
         )
     try:
-        rows = [served.experiment.row(participant.condition, answer) for answer in file.answers]
+        marked = [
+            served.experiment.marked(participant.condition, answer) for answer in file.answers
+        ]
         replies = closing_replies(served, file.wording, file.replies or {})
     except ValueError as error:
         raise CotrialError(f"{record.where}: {error}") from None
     before = len(trials.answered(database, file.participant))
-    if rows:  # The time of the import says nothing of how long they took.
-        seen = {"received_at": participants.seen_at(database, participant)}
-        served.writer.save(file.participant, [row | seen for row in rows])
+    if marked:  # The time of the import says nothing of how long they took.
+        served.writer.save(file.participant, marked, participants.seen_at(database, participant))
     after = len(trials.answered(database, file.participant))
     missing = served.trial_count(participant.condition) - after
     if file.replies is not None and not missing:

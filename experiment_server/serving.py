@@ -100,6 +100,7 @@ def _application(proxy: str, folder: str) -> Any:
     from cotrial.experiment_server.app import create_app
     from cotrial.experiment_server.attachment import own_database
     from cotrial.experiment_server.served import ServedStudy
+    from cotrial.stimuli.screens import Typed
     from cotrial.stimuli.study import Study
 
     if parent := multiprocessing.parent_process():
@@ -108,8 +109,9 @@ def _application(proxy: str, folder: str) -> Any:
     if (database := _KEPT_OPEN.enter_context(own_database(study))) is None:
         raise CotrialError(f"The database of {folder} has gone.")
     served = ServedStudy(study, database)
-    for paradigm in served.experiment.paradigms:
-        paradigm.mark("words", "word")  # Any dictionary is loaded now, and not in someone's trial.
+    for part in served.experiment.parts(0):
+        if isinstance(part.answered(part.episodes[0].trials[0]), Typed):
+            part.paradigm.mark("words", "word")  # Any dictionary is loaded now, and in no trial.
     return create_app(served, proxy)
 
 

@@ -1,6 +1,7 @@
 """What participants read: the built-in texts, with any that the study replaces."""
 
 import re
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,15 +35,29 @@ def amount(money: float, language: str) -> str:
 
 
 class Texts:
-    def __init__(self, folder: Path, contact: str) -> None:
+    def __init__(self, folder: Path, contact: str, debrief: Sequence[str] = ()) -> None:
+        """`debrief` is that of the study's designs, if they have one."""
         self._texts: dict[str, Any] = _flat(Path(__file__).with_name(FILE))
+        if debrief:
+            self._texts["debrief.text"] = list(debrief)
         if (path := folder / FILE).exists():
             for key, text in _flat(path).items():
                 self._texts[key] = self._checked(path, key, text)
         self.contact = contact or self._texts["common.contact"]
 
-    def everything(self) -> dict[str, Any]:
-        return dict(self._texts)
+    def on_record(self, on_screens: Collection[str]) -> dict[str, Any]:
+        """All but the directions for screens that the study lacks: a release that adds a screen
+        must not seem to have changed what its participants read."""
+        if unknown := sorted(set(on_screens) - self._texts.keys()):
+            raise CotrialError(
+                f"A screen's caption names the text '{unknown[0]}', which {FILE} does not have. "
+                "Name a key of its [task] section."
+            )
+        return {k: t for k, t in self._texts.items() if k in on_screens or not k.startswith("how.")}
+
+    def plain(self, key: str) -> str:
+        """A line for the page's script, which puts it in as text."""
+        return self.line(key).unescape()
 
     def line(self, key: str, **fields: object) -> Markup:
         return self._filled(self._texts[key], fields)

@@ -12,7 +12,7 @@ import requests
 from pydantic import BaseModel
 
 from cotrial.errors import CotrialError
-from cotrial.experiment_server.experiment import storable
+from cotrial.experiment_server.answers import storable
 from cotrial.experiment_server.secret import VARIABLE
 from cotrial.experiment_server.served import ServedStudy
 from cotrial.experiment_server.store import overview

@@ -9,7 +9,7 @@ from itsdangerous import BadData, URLSafeTimedSerializer
 from pydantic import TypeAdapter, ValidationError
 
 from cotrial.experiment_server import erasing, monitoring
-from cotrial.experiment_server.experiment import storable
+from cotrial.experiment_server.answers import storable
 from cotrial.experiment_server.import_key import LostKey
 from cotrial.experiment_server.prolific.links import study_link
 from cotrial.experiment_server.prolific.roster import LocalRoster, Submission
@@ -22,7 +22,7 @@ from cotrial.experiment_server.routes.pages import (
 )
 from cotrial.experiment_server.secret import same
 from cotrial.experiment_server.store import copies, erasure, sign_outs, trials
-from cotrial.responses import COLUMNS
+from cotrial.responses import COLUMNS, further_columns, with_further
 from cotrial.stimuli.drafts import drafting
 from cotrial.tables import write_spreadsheet
 
@@ -93,9 +93,11 @@ def routes(pages: StudyPages) -> Blueprint:
 
     @blueprint.get("/<any(trials, previews):which>.csv")
     def table(which: str) -> Response:
-        write_spreadsheet(
-            text := io.StringIO(), COLUMNS, trials.responses(pages.database, which == "previews")
-        )
+        rows = trials.responses(pages.database, which == "previews")
+        for name, task in served.study.tasks.items():
+            task.design.refresh([row for row in rows if row["task"] == name])
+        columns = with_further(COLUMNS, further_columns(rows, served.study.meanings))
+        write_spreadsheet(text := io.StringIO(), columns, rows)
         # With a byte-order mark, which Excel needs in order to read UTF-8.
         content = io.BytesIO(text.getvalue().encode("utf-8-sig"))
         return send_file(content, "text/csv", True, f"{which}.csv")

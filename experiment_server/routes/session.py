@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 from flask import Blueprint, Response, abort, request
 from pydantic import BaseModel, Field
 
-from cotrial.experiment_server.experiment import Answer
+from cotrial.experiment_server.answers import Answer
 from cotrial.experiment_server.questions import MAX_REPLY_LENGTH, closing_replies
 from cotrial.experiment_server.routes.pages import (
     StudyPages,
@@ -100,10 +100,10 @@ def routes(pages: StudyPages) -> Blueprint:
             if not (sender and sender.check_passed):
                 refuse(pseudonym)
             pages.limits.requests.spend(pseudonym)
-            rows = [experiment.row(sender.condition, answer) for answer in delivery.answers]
+            marked = [experiment.marked(sender.condition, answer) for answer in delivery.answers]
         except ValueError as error:
             abort(400, str(error))
-        served.writer.save(pseudonym, rows)
+        served.writer.save(pseudonym, marked)
         stored = [answer.sequence for answer in delivery.answers]
         elsewhere = sender.token_hash != in_charge(token_hash, pseudonym)
         return {"stored": stored, "elsewhere": elsewhere}

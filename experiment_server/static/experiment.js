@@ -2,12 +2,11 @@
 
 import { attention } from "./attention.js";
 import { Outbox } from "./outbox.js";
-import { ChoicePlugin, ScreenPlugin, TextPlugin } from "./plugins.js";
+import { PLUGINS, TemplatePlugin } from "./plugins.js";
 import { offerFile } from "./rescue.js";
 import { keep, kept, keyOf, withStorage } from "./storage.js";
 import { show } from "./templates.js";
 
-const BLANK = "___";
 const PRACTICE = 0;
 const PATIENCE_MS = 12_000;
 const stage = document.getElementById("stage");
@@ -16,30 +15,31 @@ const { participant } = stage.dataset;
 const outbox = new Outbox(participant, (reason) => stop(reason));
 let stopped = false;
 
-const screen = (template, fields, duration_ms = null) => ({
-  type: ScreenPlugin,
-  template,
-  fields,
-  duration_ms,
-});
+const page = (template, fields = {}) => ({ type: TemplatePlugin, template, fields });
 
-function showHint(task) {
-  if (task.kind === "text") return show(hint, "typing");
-  const legend = task.keys.map(([key, answer]) => {
-    const entry = document.createElement("span");
-    show(entry, "key", { key: key.toUpperCase(), answer });
-    return entry;
-  });
-  hint.replaceChildren(...legend);
+/** The server leaves out a text that the screen before had, and what the last of its kind had. */
+function fillIn(trials) {
+  const last = {};
+  let text = "";
+  for (const trial of trials) {
+    trial.screens = trial.screens.map((sent) => {
+      text = sent.text ?? text;
+      return (last[sent.kind] = { ...last[sent.kind], ...sent, text });
+    });
+  }
+}
+
+const takesAnswer = (screen) => "answer" in PLUGINS[screen.kind].info.data;
+
+function showHint(trial) {
+  const screen = trial.screens.find(takesAnswer);
+  hint.replaceChildren(...(PLUGINS[screen.kind].hints?.(screen) ?? []));
 }
 
 /** Instructions before a task, and a pause before each of its later episodes. */
-function screensBefore(trial, previous, session, resumed) {
+function pagesBefore(trial, previous, session, resumed) {
   const task = session.tasks[trial.task];
-  const practiceDone = screen("practice-done", {
-    feedback: task.kind === "choice",
-    breaks: task.episodes > 1,
-  });
+  const practiceDone = page("practice-done", { feedback: task.feedback, breaks: task.episodes > 1 });
   if (trial.task !== previous?.task) {
     const fields = {
       number: task.number,
@@ -48,45 +48,51 @@ function screensBefore(trial, previous, session, resumed) {
       practice: trial.episode === PRACTICE,
       resumed,
     };
-    const instructions = { ...screen("instructions", fields), on_start: () => showHint(task) };
+    const instructions = { ...page("instructions", fields), on_start: () => showHint(trial) };
     return trial.after_practice ? [instructions, practiceDone] : [instructions];
   }
   if (trial.episode === previous.episode) return [];
   if (previous.episode === PRACTICE) return [practiceDone];
-  return [screen("break", { done: previous.episode, count: task.episodes })];
+  return [page("break", { done: previous.episode, count: task.episodes })];
 }
 
-// Reading the ending is the exposure. It is owed from its frame's onset to its own, so that a
-// reload in between neither skips it nor shows it twice.
+// Some screens must be read once their trial has begun, such as a cloze ending. Each is owed from
+// the trial's onset to its own, so that a reload in between neither skips it nor shows it twice.
 const OWED = keyOf(participant, "ending");
 
-function endingScreen({ text, answer }, session) {
-  const [before, after] = text.split(BLANK);
-  return {
-    ...screen("ending", { before, answer, after }, session.timing.ending_ms),
-    on_start: () => stopped || withStorage((storage) => storage.removeItem(OWED)),
-  };
+function owe(laterScreens) {
+  if (stopped) return;
+  const owed = laterScreens.filter((screen) => screen.owed);
+  if (owed.length) keep(OWED, owed);
+  else withStorage((storage) => storage.removeItem(OWED));
 }
 
-/** The timed trial, and the ending or the feedback that follows it. */
-function screensOf(trial, session, begin, on_finish) {
-  const { tasks, timing } = session;
-  const { text, answer } = trial;
-  const task = tasks[trial.task];
-  function before_onset() {
-    if (stopped) return;
-    if (task.kind === "text") keep(OWED, { text, answer });
-    begin();
-  }
-  const timed = { text, fixation_ms: timing.fixation_ms, before_onset, on_finish };
-  if (task.kind === "text") return [{ type: TextPlugin, ...timed }, endingScreen(trial, session)];
-  const choice = { type: ChoicePlugin, keys: task.keys.map(([key]) => key), ...timed };
-  if (trial.episode !== PRACTICE) return [choice];
-  const feedback = () => {
-    const right = new Map(task.keys).get(trial.response) === answer;
-    return { right, wrong: !right, text, answer };
-  };
-  return [choice, screen("feedback", feedback, timing.feedback_ms)];
+function owedScreens({ ending_ms }) {
+  const owed = kept(OWED) ?? [];
+  if (Array.isArray(owed)) return owed;
+  // An earlier release kept a cloze frame and its ending.
+  return [{ kind: "show", text: owed.text, filling: owed.answer, duration_ms: ending_ms, owed: true }];
+}
+
+/** jsPsych's trials for some screens. `answering` has what the one that takes an answer needs. */
+function played(screens, answering) {
+  let given = null;
+  return screens.map((screen, index) => {
+    const later = screens.slice(index + 1);
+    const common = { ...screen, type: PLUGINS[screen.kind], given: () => given };
+    if (!takesAnswer(screen)) return screen.owed ? { ...common, on_start: () => owe(later) } : common;
+    const { fixation_ms, on_start, begin, record } = answering;
+    function before_onset() {
+      if (stopped) return;
+      owe(later);
+      begin();
+    }
+    function on_finish({ answer, label }) {
+      given = label;
+      record(answer);
+    }
+    return { ...common, fixation_ms, on_start, before_onset, on_finish };
+  });
 }
 
 async function run() {
@@ -99,37 +105,39 @@ async function run() {
   if (!reply.ok) return stop("failed");
   const session = await reply.json();
   if (stopped) return;
+  fillIn(session.trials);
   outbox.restore(session.trials.map((trial) => trial.sequence));
   const jsPsych = initJsPsych({
     display_element: stage,
     show_progress_bar: true,
     auto_update_progress_bar: false,
-    message_progress_bar: "",
+    message_progress_bar: document.getElementById("progress").innerHTML,
   });
   const trials = session.trials.filter((trial) => !outbox.has(trial.sequence));
   let answered = session.total - trials.length;
-  const owed = kept(OWED);
+  const owed = owedScreens(session.timing);
 
   const timeline = trials.flatMap((trial, index) => {
     const { sequence } = trial;
     const resumed = index === 0 && answered > 0;
-    function record({ answer }) {
-      trial.response = answer.response;
-      outbox.add({ sequence, resumed, ...answer });
-      jsPsych.progressBar.progress = ++answered / session.total;
-    }
+    const answering = {
+      fixation_ms: session.timing.fixation_ms,
+      on_start: () => stopped || showHint(trial),
+      begin: () => outbox.begin(sequence, resumed),
+      record(answer) {
+        outbox.add({ sequence, resumed, ...answer });
+        jsPsych.progressBar.progress = ++answered / session.total;
+      },
+    };
     return [
-      ...screensBefore(trial, trials[index - 1], session, resumed && !owed),
-      ...screensOf(trial, session, () => outbox.begin(sequence, resumed), record),
+      ...pagesBefore(trial, trials[index - 1], session, resumed && !owed.length),
+      ...played(trial.screens, answering),
     ];
   });
   if (timeline.length) {
-    // It belongs to the last trial, so it comes before anything of the next task.
-    if (owed) timeline.unshift(screen("welcome", {}), endingScreen(owed, session));
-    function on_timeline_start() {
-      stage.querySelector("#jspsych-progressbar-container span").textContent = stage.dataset.progress;
-      jsPsych.progressBar.progress = answered / session.total;
-    }
+    // They belong to the last trial, so they come before anything of the next task.
+    if (owed.length) timeline.unshift(page("welcome"), ...played(owed));
+    const on_timeline_start = () => (jsPsych.progressBar.progress = answered / session.total);
     await jsPsych.run([{ timeline, on_timeline_start }]);
   }
   if (stopped) return;

@@ -1,87 +1,105 @@
-// jsPsych plugins: one for each response kind, and one for the screens between trials.
-//
-// jsPsych's own clock starts when a key listener is set and stops in its handler. Here the onset
-// is the frame that paints the text, and the response is the time stamp of the key event itself.
+// jsPsych plugins: one for each kind of screen, and one for the pages between trials.
 
+import { listen, oneOf, since, timed } from "./answering.js";
 import { attention } from "./attention.js";
-import { countDroppedFrames, paint, stay } from "./screen.js";
-import { show } from "./templates.js";
+import { paint, stay } from "./screen.js";
+import { filled, show } from "./templates.js";
 
+const BLANK = "___";
 const { ParameterType } = jsPsychModule;
 const TEXT = { type: ParameterType.STRING };
+const LINE = { ...TEXT, default: "" };
 const TIME = { type: ParameterType.FLOAT };
+const KEYS = { type: ParameterType.OBJECT, array: true }; // Pairs of a key and its label.
 const TIMED = { text: TEXT, fixation_ms: TIME, before_onset: { type: ParameterType.FUNCTION } };
-const ANSWER = { answer: { type: ParameterType.OBJECT } };
+// What is sent to the server, and the answer as the participant saw it.
+const ANSWER = { answer: { type: ParameterType.OBJECT }, label: TEXT };
 
-/** The letter on the key or, in another alphabet, the one that QWERTY has in its place. */
-const letterOf = (event) =>
-  (/^[a-z]$/i.test(event.key) ? event.key : event.code.replace(/^Key/, "")).toLowerCase();
+const info = (name, parameters, data = {}) => ({ name: `cotrial-${name}`, version: "3", parameters, data });
 
-const since = (onset, event) => Math.round((event.timeStamp - onset) * 10) / 10;
-
-/**
- * A fixation cross, then the stimulus until a key ends it. Gives that key, the onset and the flags.
- * `draw` shows the stimulus, `ends` says if a key answers it, and `isEarly` if a key that comes
- * before it was meant to.
- */
-async function timed(display, { text, fixation_ms, before_onset }, { draw, ends, isEarly }) {
-  let [anticipated, onset, finish] = [false, Infinity, null];
-  function listener(event) {
-    if (!display.isConnected || event.repeat || attention.paused) return;
-    if (event.timeStamp < onset) anticipated ||= isEarly(event);
-    else if (ends(event)) {
-      event.preventDefault();
-      finish(event);
-    }
-  }
-  attention.watching = display.isConnected;
-  document.addEventListener("keydown", listener);
-  await stay(await paint(() => show(display, "fixation")), fixation_ms);
-  before_onset();
-  onset = await paint(draw);
-  const droppedFrames = countDroppedFrames(onset);
-  const event = await new Promise((resolve) => (finish = resolve));
-  document.removeEventListener("keydown", listener);
-  const measured = {
-    rt_ms: since(onset, event),
-    anticipated,
-    lost_focus: attention.takeLoss(),
-    dropped_frames: droppedFrames(),
-    // A browser's translation, or an extension, can rewrite the page.
-    text_changed: display.querySelector("[data-stimulus]")?.textContent !== text,
-  };
-  return { event, onset, measured };
+function hintOf(template, fields) {
+  const entry = document.createElement("span");
+  show(entry, template, fields);
+  return entry;
 }
 
-export class ChoicePlugin {
-  static info = {
-    name: "cotrial-choice",
-    version: "2",
-    parameters: { ...TIMED, keys: { ...TEXT, array: true } },
-    data: ANSWER,
-  };
+/** A screen reader then reads the text, and Tab leads to the first button. */
+function showPanel(display, template, fields, buttons = []) {
+  show(display, template, fields);
+  display.querySelector(".options")?.append(...buttons);
+  display.querySelector("h1").focus({ preventScroll: true });
+  if (scrollY) scrollTo(0, 0);
+}
 
-  async trial(display, trial) {
-    const ends = (event) =>
-      trial.keys.includes(letterOf(event)) && !(event.ctrlKey || event.metaKey || event.altKey);
-    const draw = () => show(display, "choice", { text: trial.text });
-    const { event, measured } = await timed(display, trial, { draw, ends, isEarly: ends });
-    return { answer: { response: letterOf(event), ...measured } };
+const buttonsFor = (keys, template) =>
+  keys.map(([key, label]) => {
+    const fields = { key: key.toUpperCase(), label, unlike: key !== label };
+    const button = filled(template, fields).querySelector("button");
+    return Object.assign(button, { value: key, ariaKeyShortcuts: key });
+  });
+
+/** A trial that one of its `keys` answers. */
+async function chosen(display, trial, shown) {
+  const labels = new Map(trial.keys);
+  const { value, measured } = await timed(display, trial, { ...oneOf([...labels.keys()]), ...shown });
+  return { answer: { response: value, ...measured }, label: labels.get(value) };
+}
+
+class ChoicePlugin {
+  static info = info(
+    "choice",
+    { ...TIMED, keys: KEYS, sentences: { type: ParameterType.BOOL }, how: LINE },
+    ANSWER,
+  );
+
+  static hints({ keys, sentences }) {
+    return sentences ? [] : keys.map(([key, answer]) => hintOf("key", { key: key.toUpperCase(), answer }));
+  }
+
+  trial(display, trial) {
+    const { text, keys, sentences, how } = trial;
+    if (!sentences) return chosen(display, trial, { draw: () => show(display, "choice", { text }), texts: [text] });
+    const buttons = buttonsFor(keys, "sentence");
+    const draw = () => showPanel(display, "sentences", { text, how }, buttons);
+    const texts = [text, ...keys.map(([, sentence]) => sentence)];
+    return chosen(display, trial, { draw, texts, clickable: true });
   }
 }
 
-export class TextPlugin {
-  static info = { name: "cotrial-text", version: "2", parameters: TIMED, data: ANSWER };
+class RatingPlugin {
+  static info = info(
+    "rating",
+    { ...TIMED, question: TEXT, keys: KEYS, labels: { ...TEXT, array: true }, how: LINE },
+    ANSWER,
+  );
+
+  trial(display, trial) {
+    const { text, question, keys, labels, how } = trial;
+    const [low, high] = labels;
+    const points = buttonsFor(keys, "point");
+    points.at(0).setAttribute("aria-describedby", "low");
+    points.at(-1).setAttribute("aria-describedby", "high");
+    const draw = () => showPanel(display, "rating", { text, question, low, high, how }, points);
+    return chosen(display, trial, { draw, texts: [text], clickable: true });
+  }
+}
+
+class TypedPlugin {
+  static info = info("typed", TIMED, ANSWER);
+
+  static hints() {
+    return [hintOf("typing")];
+  }
 
   async trial(display, trial) {
     let [input, firstKey, keystrokes, pasted] = [null, null, 0, false];
     function draw() {
-      show(display, "text", { text: trial.text });
+      show(display, "typed-frame", { text: trial.text });
       input = display.querySelector("input");
       for (const type of ["paste", "drop"]) input.addEventListener(type, () => (pasted = true));
       input.focus();
     }
-    function ends(event) {
+    function answerTo(event) {
       input.focus(); // After a stray click, typing still reaches the box.
       if (event.key !== "Enter") {
         firstKey ??= event;
@@ -89,35 +107,67 @@ export class TextPlugin {
       }
       // An Enter that confirms a composition is no submission. Safari marks it only by its code.
       const composing = event.isComposing || event.keyCode === 229;
-      return event.key === "Enter" && !composing && input.value.trim() !== "";
+      return event.key === "Enter" && !composing && input.value.trim() ? input.value : null;
     }
     const isEarly = (event) => event.key?.length === 1;
-    const { onset, measured } = await timed(display, trial, { draw, ends, isEarly });
+    const texts = [trial.text];
+    const { value, onset, measured } = await timed(display, trial, { draw, texts, answerTo, isEarly });
     // A round trip through UTF-8 mends half an emoji, which the server could not store.
-    const response = new TextDecoder().decode(new TextEncoder().encode(input.value.slice(0, 200)));
+    const response = new TextDecoder().decode(new TextEncoder().encode(value.slice(0, 200)));
     const first_key_ms = firstKey && since(onset, firstKey);
     const untyped = keystrokes < [...response].length;
-    return { answer: { response, first_key_ms, pasted, untyped, ...measured } };
+    return { answer: { response, first_key_ms, pasted, untyped, ...measured }, label: response };
   }
 }
 
-/** Shows a template for a time or, without one, until its button is pressed. */
-export class ScreenPlugin {
-  static info = {
-    name: "cotrial-screen",
-    version: "2",
-    parameters: {
-      template: TEXT,
-      fields: { type: ParameterType.OBJECT, default: {} },
-      duration_ms: { ...TIME, default: null },
-    },
-    data: {},
-  };
+async function showFor(duration_ms, display, template, fields) {
+  attention.watching = display.isConnected;
+  await stay(await paint(() => show(display, template, fields)), duration_ms);
+}
 
-  async trial(display, { template, fields, duration_ms }) {
-    attention.watching = duration_ms !== null && display.isConnected;
-    const onset = await paint(() => show(display, template, fields));
-    if (duration_ms !== null) return stay(onset, duration_ms);
+class ShowPlugin {
+  static info = info("show", {
+    text: TEXT,
+    duration_ms: { ...TIME, default: null },
+    filling: LINE,
+    caption: LINE,
+    how: LINE,
+  });
+
+  async trial(display, { text, duration_ms, filling, caption, how }) {
+    const [before, after = ""] = filling ? text.split(BLANK) : [text];
+    const fields = { before, filling, after, caption, how };
+    if (duration_ms !== null) return showFor(duration_ms, display, "show", fields);
+    const goneOnAfter = listen(display, { ...oneOf([" ", "Enter"]), clickable: true });
+    await goneOnAfter(await paint(() => showPanel(display, "self-paced", fields)));
+  }
+}
+
+class FeedbackPlugin {
+  static info = info("feedback", { text: TEXT, answer: TEXT, given: TEXT, duration_ms: TIME });
+
+  trial(display, { text, answer, given, duration_ms }) {
+    const right = given === answer;
+    return showFor(duration_ms, display, "feedback", { right, wrong: !right, text, answer });
+  }
+}
+
+/** By a screen's kind. */
+export const PLUGINS = {
+  choice: ChoicePlugin,
+  rating: RatingPlugin,
+  typed: TypedPlugin,
+  show: ShowPlugin,
+  feedback: FeedbackPlugin,
+};
+
+/** Shows a template until its button is pressed. The participant may leave the window meanwhile. */
+export class TemplatePlugin {
+  static info = info("template", { template: TEXT, fields: { type: ParameterType.OBJECT } });
+
+  async trial(display, { template, fields }) {
+    attention.watching = false;
+    await paint(() => show(display, template, fields));
     const button = display.querySelector("button");
     button.focus({ preventScroll: true }); // Long instructions open at their start.
     scrollTo(0, 0);

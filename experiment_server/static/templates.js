@@ -1,7 +1,7 @@
 // Text reaches the page through textContent only, so it stays text.
 
-/** Replace an element's content with one of the page's templates. */
-export function show(element, template, fields = {}) {
+/** A copy of one of the page's templates. */
+export function filled(template, fields = {}) {
   const content = document.getElementById(template).content.cloneNode(true);
   for (const node of content.querySelectorAll("[data-if]")) {
     if (!fields[node.dataset.if]) node.remove();
@@ -10,5 +10,10 @@ export function show(element, template, fields = {}) {
     const texts = [fields[node.dataset.field]].flat();
     node.replaceWith(...texts.map((text) => Object.assign(node.cloneNode(), { textContent: text })));
   }
-  element.replaceChildren(content);
+  return content;
+}
+
+/** Replace an element's content with a template. */
+export function show(element, template, fields = {}) {
+  element.replaceChildren(filled(template, fields));
 }

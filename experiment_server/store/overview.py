@@ -10,6 +10,7 @@ from sqlalchemy import bindparam, case, delete, func, insert, select, update
 from cotrial.experiment_server.store.database import Database, in_utc
 from cotrial.experiment_server.store.participants import CHECK_TRIES, ProlificIds
 from cotrial.experiment_server.store.schema import (
+    ACCURACY,
     departures,
     details,
     participants,
@@ -38,7 +39,7 @@ class Standing:
     seen_at: datetime
     completed_at: datetime | None
     trials: int
-    accuracy: float | None  # In choice tasks, so far.
+    accuracy: float | None  # So far.
     flags: dict[str, int]  # The number of trials that have each.
     from_prolific: bool
     prolific_status: str | None
@@ -65,12 +66,11 @@ def standings(database: Database) -> list[Standing]:
     """In order of arrival, previews too."""
     t = trials.c
     raised = {name: t.rt_ms.is_(None) if name == "unanswered" else t[name] > 0 for name in FLAGS}
-    choice = case((t.key.is_not(None) & (t.role != "practice"), t.correct))
     totals = select(
         t.pseudonym,
         func.count().label("trials"),
         func.max(t.received_at).label("seen_at"),
-        func.avg(choice).label("so_far"),
+        ACCURACY.label("so_far"),
         *(func.count(case((when, 1))).label(name) for name, when in raised.items()),
     ).group_by(t.pseudonym)
     summed = totals.subquery()

@@ -25,6 +25,7 @@ from sqlalchemy import (
 from cotrial.consent.form import Agreement, ConsentForm
 from cotrial.experiment_server.store.database import Database, in_utc
 from cotrial.experiment_server.store.schema import (
+    ACCURACY,
     browsers,
     consent_forms,
     departures,
@@ -233,9 +234,7 @@ def record_questions(
 
 
 def complete(database: Database, participant: Participant) -> None:
-    own = trials.c.pseudonym == participant.pseudonym
-    choices = own, trials.c.key.is_not(None), trials.c.role != "practice"
-    accuracy = select(func.avg(trials.c.correct)).where(*choices).scalar_subquery()
+    accuracy = select(ACCURACY).where(trials.c.pseudonym == participant.pseudonym).scalar_subquery()
     unfinished = _P.completed_at.is_(None)
     _change(database, participant, unfinished, completed_at=datetime.now(UTC), accuracy=accuracy)
     database.checkpoint()

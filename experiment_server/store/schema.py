@@ -1,6 +1,19 @@
 """The participants' database. Every change here needs a migration."""
 
-from sqlalchemy import Boolean, Column, DateTime, Double, ForeignKey, Integer, MetaData, Table, Text
+from sqlalchemy import (
+    Boolean,
+    Column,
+    DateTime,
+    Double,
+    ForeignKey,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    and_,
+    case,
+    func,
+)
 
 from cotrial.responses import BROWSER_FLAGS
 
@@ -37,7 +50,7 @@ participants = Table(
     Column("check_passed", Boolean, nullable=False),
     Column("questioned", Boolean, nullable=False),
     Column("completed_at", DateTime(timezone=True)),
-    Column("accuracy", Double),  # In choice tasks, on completion.
+    Column("accuracy", Double),  # ACCURACY, on completion.
     Column("wording_version", Text, nullable=False),  # Several, joined by +, if it changed midway.
     Column("planned_trials", Integer),  # None until the study is served on this schema.
 )
@@ -73,8 +86,6 @@ trials = Table(
     Column("position", Integer, nullable=False),
     Column("item", Text, nullable=False),
     Column("role", Text, nullable=False),
-    Column("exposure", Integer),
-    Column("lag", Integer),
     Column("text", Text, nullable=False),
     Column("answer", Text, nullable=False),
     Column("response", Text, nullable=False),
@@ -86,7 +97,14 @@ trials = Table(
     Column("resumed", Integer, nullable=False),
     *(Column(name, Integer) for name in BROWSER_FLAGS),
     Column("received_at", DateTime(timezone=True), nullable=False),
+    # A JSON object: the trial's factors, the user's own columns, and any further marks.
+    Column("further", Text, nullable=False),
 )
+
+# Of a group of trials. It counts those that have a right or an expected answer, given by a key or
+# a click, and no practice.
+_COUNTED = and_(trials.c.key.is_not(None), trials.c.answer != "", trials.c.role != "practice")
+ACCURACY = func.avg(case((_COUNTED, trials.c.correct)))
 
 # Answers to the closing questions, and demographics.
 details = Table(

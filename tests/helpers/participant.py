@@ -1,4 +1,4 @@
-"""A participant in Chromium, who uses the keyboard alone."""
+"""A participant in Chromium, who uses the keyboard alone unless they are given a mouse."""
 
 import random
 
@@ -11,9 +11,9 @@ TYPED = ["beach", " Snow. ", "café", "=1+1", "NA", '"a,b"', "<b>x</b>"]
 class Participant:
     """Answers whatever is on the screen, and keeps a record of it."""
 
-    def __init__(self, page, url=None, on_page=lambda: None):
+    def __init__(self, page, url=None, on_page=lambda: None, mouse=False):
         self.page, self.rng, self.log, self.screens = page, random.Random(0), [], []
-        self.on_page = on_page
+        self.on_page, self.mouse, self.contexts = on_page, mouse, []
         if url:  # Otherwise the consent form is showing.
             page.goto(url)
         with page.expect_response("**/api/session*") as session:
@@ -38,15 +38,20 @@ class Participant:
         button.press("Enter")
 
     def stimulus(self):
-        """The next word or frame, after any screens that wait for a button."""
+        """The next word, frame, sentence or question, after any screens that wait for a button."""
         while True:
             element = self.page.wait_for_selector("[data-stimulus], #stage button")
             tag, text = element.evaluate("e => (e.dataset.seen = '', [e.tagName, e.textContent])")
             self.on_page()
             if tag != "BUTTON":
                 return text
-            self.screens.append(self.page.locator("#stage h1").text_content())
-            self.page.keyboard.press("Enter")
+            heading = self.page.locator("#stage h1").text_content()
+            is_context = self.page.locator(".panel").count()
+            (self.contexts if is_context else self.screens).append(heading)
+            if self.mouse:
+                element.click()
+            else:
+                self.page.keyboard.press("Space" if is_context else "Enter")
             self.wait_until_gone()
 
     def wait_until_gone(self):
@@ -60,6 +65,8 @@ class Participant:
                 given = meaning = self.rng.choice(TYPED)
                 self.page.keyboard.type(given)
                 self.page.keyboard.press("Enter")
+            elif buttons := self.page.locator(".options button").all():
+                given, meaning = self.pick(self.rng.choice(buttons))
             else:
                 given = self.rng.choice("fj")
                 legend = dict(
@@ -69,6 +76,16 @@ class Participant:
                 self.page.keyboard.press(given)
             self.log.append((text, given, meaning))
             self.wait_until_gone()
+
+    def pick(self, button):
+        """A point or a sentence. Gives its key and its label, as the screen shows them."""
+        label = button.locator("span").text_content()
+        key = next(iter(button.locator("kbd").all_text_contents()), label)
+        if self.mouse:
+            button.click()
+        else:
+            self.page.keyboard.press(key)
+        return key, label
 
     def lose_one(self):
         """The next trial is on screen, and the test is about to close it."""

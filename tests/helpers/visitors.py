@@ -13,7 +13,7 @@ from cotrial.experiment_server.secret import Secret
 from cotrial.stimuli.study import Study
 from cotrial.workflows.hosting import hosted
 
-RIGHT = ("quickly and accurately", "comes to mind and fits")
+RIGHT = ("quickly and accurately", "comes to mind and fits", "sounds to me")
 
 
 @contextmanager
@@ -53,6 +53,17 @@ def form_action(page):
     return html.unescape(re.search(r'<form method="post" action="[./]*([^"]*)"', page)[1])
 
 
+def filled_in(session):
+    """Each trial's screens by its sequence, with what the server leaves to the page."""
+    last, text, screens = {}, "", {}
+    for trial in session["trials"]:
+        for sent in trial["screens"]:
+            text = sent.get("text", text)
+            last[sent["kind"]] = screen = last.get(sent["kind"], {}) | sent | {"text": text}
+            screens.setdefault(trial["sequence"], []).append(screen)
+    return screens
+
+
 def dashboard(site, folder):
     return Visitor(site).submit("dashboard", secret=secret_of(folder).value)
 
@@ -73,6 +84,7 @@ class Visitor:
         )
         self.headers = {"Connection": "close", **(headers or {})}
         self.here = ""  # The address of the page that is showing.
+        self.other_keys = {}
         self.open(query)
 
     def open(self, query=None):
@@ -144,11 +156,21 @@ class Visitor:
     def load(self):
         reply = self.get(self.own("api/session"))
         self.session = reply.json() if self.remote else reply.json
-        self.name = self.session["participant"]
+        self.name, self.screens = self.session["participant"], filled_in(self.session)
+        self.other_keys = {
+            sequence: screen["keys"][0][0]
+            for sequence, screens in self.screens.items()
+            for screen in screens
+            if "keys" in screen and "f" not in dict(screen["keys"])
+        }
         return self
 
     def send(self, *sequences, **changes):
-        answers = [{"sequence": n, "response": "f", "rt_ms": 500.5} | changes for n in sequences]
+        """F, unless the trial has other keys: then its first."""
+        answers = [
+            {"sequence": n, "response": self.other_keys.get(n, "f"), "rt_ms": 500.5} | changes
+            for n in sequences
+        ]
         return self.post("api/answers", json={"participant": self.name, "answers": answers})
 
     def answer(self, count=None, **changes):

@@ -91,7 +91,7 @@ def test_erased_data_are_really_gone_and_their_owner_is_still_paid(
     others = [Visitor(app, ids(n)).start() for n in (2, 3)]
     person, link = Visitor(app, ids(1)).start(), ids(1)
     for trial in person.session["trials"]:
-        typed = person.session["tasks"][trial["task"]]["kind"] == "text"
+        typed = trial["screens"][0]["kind"] == "typed"
         person.send(trial["sequence"], response=PRIVATE if typed else "f")
         for other in others:
             other.send(trial["sequence"])

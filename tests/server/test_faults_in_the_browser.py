@@ -150,7 +150,7 @@ def test_05_a_cloze_ending_is_neither_skipped_nor_shown_twice(sentences, page):
         frame = person.stimulus()
         page.reload()
         person.press("Start")
-        expect(page.locator(".ending")).to_contain_text(frame.partition("___")[0].strip())
+        expect(page.locator(".shown")).to_contain_text(frame.partition("___")[0].strip())
         page.reload()
         person.press("Start")
         expect(page.locator(".frame")).to_be_visible()
@@ -262,12 +262,12 @@ def test_15_a_hidden_tab_pauses_the_study_and_flags_the_trial(sentences, page):
     with serving(sentences) as url:
         person = Participant(page, url)
         person.answer(1)
-        ending = page.locator(".ending").text_content()
+        ending = page.locator(".shown").text_content()
         page.evaluate(HIDE, "hidden")
         page.wait_for_timeout(1500)
         page.evaluate(HIDE, "visible")
         expect(page.get_by_role("dialog")).to_contain_text("The study is paused")
-        assert page.locator(".ending").text_content() == ending
+        assert page.locator(".shown").text_content() == ending
         person.press("Continue")
         person.answer(2)
         assert list(rows_once_stored(sentences, person, 3)["lost_focus"]) == [0, 1, 0]
