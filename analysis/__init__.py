@@ -1,1 +1,4 @@
-"""From the response table to estimates, profiles and the report. `psychds` needs no pandas."""
+"""From the response table to estimates and the report. `base` says what a design's analysis does.
+
+`psychds` and `importing` need no pandas.
+"""

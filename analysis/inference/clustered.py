@@ -14,6 +14,9 @@ def clustered(values: ArrayLike, clusters: ArrayLike, along: ArrayLike | None = 
         Var = G / (G − 1) × (N − 1) / (N − K) × Σ over clusters of (Σ x e)² / (Σ x²)²
 
     and the test has G − 1 degrees of freedom. Without two clusters there is no error.
+
+    statsmodels agrees, except on constant values: its rounding then gives a slope such as 3e-17,
+    with an interval that excludes 0.
     """
     y = np.asarray(values, dtype=np.float64)
     groups, codes = np.unique(np.asarray(clusters), return_inverse=True)

@@ -282,6 +282,10 @@ def test_a_clustered_slope_is_statsmodels(seed):
     assert (ours.value, ours.se, ours.p) == pytest.approx((fit.params.x, fit.bse.x, fit.pvalues.x))
 
 
+def test_values_that_never_change_have_no_slope():
+    assert clustered([1, 1, 1, 1], [0, 0, 1, 1], [1, 2, 3, 5]).interval() == (0, 0)
+
+
 @given(st.lists(st.integers(1, 4), min_size=2, max_size=5))
 def test_an_unrelated_prime_can_be_any_of_another_dialogue(sizes):
     positions = [Position(str(d), turn) for d, size in enumerate(sizes) for turn in range(size)]

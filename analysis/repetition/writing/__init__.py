@@ -1,1 +1,1 @@
-"""What goes into a paper: sentences, tables in LaTeX, the preregistration and the R script."""
+"""How priming reads: in sentences, in tables, in the methods section and in R."""
