@@ -66,7 +66,7 @@ def create_app(served: ServedStudy, proxy: str = "127.0.0.1") -> Flask:
         environ = request.environ
         if environ["REQUEST_METHOD"] != "POST":
             return
-        if source := environ.get("HTTP_SEC_FETCH_site"):
+        if source := environ.get("HTTP_SEC_FETCH_SITE"):
             foreign = source not in ("same-origin", "none")
         else:
             origin = environ.get("HTTP_ORIGIN")
