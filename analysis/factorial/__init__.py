@@ -1,0 +1,1 @@
+"""The analysis of a Latin square, and of factorial data from elsewhere."""

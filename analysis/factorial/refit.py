@@ -1,0 +1,71 @@
+"""The factorial part of refit.R: a description of each fit, and the code that refits it."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from cotrial.analysis.factorial.conditions import name_of
+from cotrial.analysis.factorial.exclusions import has_time_limits
+from cotrial.analysis.factorial.regression import is_time
+from cotrial.analysis.factorial.samples import Outcome
+from cotrial.analysis.report.section import RCode
+from cotrial.stimuli.people_settings import Exclusions
+
+_CODE = Path(__file__).with_name("templates") / "refit.R"
+_ABOUT = (
+    "For factorial tasks the result has the rows of effects.csv, except those that restate an "
+    "effect in milliseconds. Ratings need the package ordinal, whose clmm can take many minutes. "
+    "The list `fits` says which models the report fitted, and holds none of their results."
+)
+
+
+def r_code(outcomes: Sequence[Outcome], limits: Exclusions) -> RCode | None:
+    fits = [_described(each, limits) for each in outcomes if each.regression.estimates]
+    if not fits:
+        return None
+    listed = ",\n".join(f"  {_literal(each)}" for each in fits)
+    return RCode(_ABOUT, f"fits <- list(\n{listed}\n)\n\n{_CODE.read_text(encoding='utf-8')}")
+
+
+def _described(outcome: Outcome, limits: Exclusions) -> dict[str, object]:
+    sample, regression = outcome.sample, outcome.regression
+    series, task, conditions = sample.series, sample.task, sample.conditions
+    has_minimum, has_maximum = has_time_limits(task, limits)
+    terms = []
+    if not task.formula:
+        terms = [
+            {
+                "name": name_of(term),
+                "factors": term.factors,
+                "levels": tuple(contrast.level for contrast in term.contrasts),
+            }
+            for term in conditions.terms
+        ]
+    return {
+        "labels": sample.labels() | {"measure": outcome.name},
+        "schedule": series.schedule,
+        "run": series.run,
+        "column": outcome.measure.column,
+        "is_time": is_time(outcome.measure),
+        "correct_only": outcome.measure.correct_only,
+        "is_typed": task.is_typed,
+        "is_speeded": task.is_speeded,
+        "has_minimum": has_minimum,
+        "has_maximum": has_maximum,
+        "family": regression.family,
+        "formula": regression.coded_formula,
+        "is_own_formula": bool(task.formula),
+        "coefficients": tuple(regression.estimates),
+        "factors": tuple(conditions.factors),
+        "levels": [tuple(levels) for levels in conditions.levels.values()],
+        "terms": terms,
+    }
+
+
+def _literal(value: object) -> str:
+    """A tuple is a vector. JSON's strings are also R's, and their escapes suit any locale."""
+    if isinstance(value, Mapping):
+        return f"list({', '.join(f'{name} = {_literal(own)}' for name, own in value.items())})"
+    if isinstance(value, list | tuple):
+        return f"{'list' if isinstance(value, list) else 'c'}({', '.join(map(_literal, value))})"
+    return str(value).upper() if isinstance(value, bool) else json.dumps(value)

@@ -1,0 +1,92 @@
+"""The factorial tasks' part of a report."""
+
+from collections.abc import Iterator, Sequence
+
+from cotrial.analysis.factorial import refit
+from cotrial.analysis.factorial.figures import drawings
+from cotrial.analysis.factorial.findings import TaskSamples
+from cotrial.analysis.factorial.item_effects import SPLITS
+from cotrial.analysis.factorial.maximal import RULE
+from cotrial.analysis.factorial.methods import methods_text
+from cotrial.analysis.factorial.samples import column_of
+from cotrial.analysis.factorial.summary import sentences
+from cotrial.analysis.plans.departures import change
+from cotrial.analysis.report.pages import Passage
+from cotrial.analysis.report.section import Chapter, Drawing, MethodsText, RCode, Section
+from cotrial.analysis.study.data import StudyData
+from cotrial.responses import Row, Tables, where
+
+RULES = {"simplifying": RULE, "splits": SPLITS}  # For the pages that state them.
+
+
+class FactorialSection(Section):
+    topic = "A factorial experiment"
+
+    def __init__(self, data: StudyData, found: Sequence[TaskSamples], tables: Tables) -> None:
+        super().__init__(data, tables)
+        self._found = found
+
+    def summaries(self) -> dict[str, list[str]]:
+        return {own.task.outline.title: list(sentences(own, self.tables)) for own in self._found}
+
+    def drawings(self) -> Iterator[Drawing]:
+        for samples in self._found:
+            yield from drawings(samples, self.tables)
+
+    def chapters(self) -> list[Chapter]:
+        return [
+            Chapter(f"task-{own.task.name}", own.task.outline.title, self._passage(own))
+            for own in self._found
+        ]
+
+    def notes(self) -> Passage:
+        context = {"tasks": [own.task for own in self._found], **RULES}
+        return Passage("factorial/notes.html", self.tables, context)
+
+    def methods(self) -> MethodsText:
+        return methods_text(self._found, self.tables, self.data.study)
+
+    def r_code(self) -> RCode | None:
+        outcomes = [outcome for own in self._found for outcome in own.regressed]
+        return refit.r_code(outcomes, self.data.study.settings.exclusions)
+
+    def departures(self) -> Iterator[Row]:
+        """Losing the correlations is usual, and part of the plan."""
+        for outcome in (outcome for own in self._found for outcome in own.regressed):
+            series, fitted = outcome.sample.series, outcome.regression
+            if series.agent_kind != "simulated" and (fitted.lacks_slopes or fitted.problem):
+                what = f"{series.agent}, {series.task}, {series.layout}, {outcome.name}: model"
+                now = f"without {fitted.dropped}" if fitted.dropped else "not estimated"
+                yield change(what, "with all its terms", now)
+
+    def _passage(self, samples: TaskSamples) -> Passage:
+        """The page's rows also have their measure's label and unit, and a mean as `estimate`."""
+        named: dict[str, Row] = {}
+        for outcome in (outcome for each in samples.all for outcome in each.outcomes):
+            measure = outcome.measure
+            named[measure.name] = {"label": measure.label, "unit": measure.unit}
+            named[outcome.name] = {"label": outcome.label, "unit": outcome.unit}
+        headline = {
+            (s.series.agent, s.series.layout) for s in (*samples.people, *samples.headline_models)
+        }
+
+        def shown(row: Row) -> Row:
+            added = {"is_headline": (row["agent"], row["layout"]) in headline}
+            if value := next((name for name in ("mean", "r") if name in row), None):
+                added["estimate"] = row[value]
+            return row | named.get(row.get("measure", ""), {}) | added
+
+        tables = {
+            name: list(map(shown, where(rows, task=samples.task.name)))
+            for name, rows in self.tables.items()
+            if name not in ("item_effects", "cloze_answers")
+        }
+        levels = {
+            f: own for each in reversed(samples.all) for f, own in each.conditions.levels.items()
+        }
+        context = {
+            "task": samples.task,
+            "levels": levels,
+            "factor_columns": {factor: column_of(factor) for factor in samples.task.levels},
+        }
+        return Passage("factorial/task.html", tables, context)
