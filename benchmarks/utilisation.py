@@ -75,17 +75,19 @@ def pass_per_trial(model, folder, device, dtype):
     import torch
     from transformers import AutoModelForCausalLM
 
-    from cotrial.model_eval.trantaken import Transcript
+    from cotrial.model_eval.trantaken import EpisodeHistory
 
     runner, taken = runner_for(model, folder, "categorization", "blocked", None, warm=False)
     stock = AutoModelForCausalLM.from_pretrained(model, dtype=dtype, device_map=device)
     posed = []
     for given in taken[:_PEER_EPISODES]:
-        transcript = Transcript(runner.procedure, given)
-        posed += [each for trial in given.episode.scored() for each in transcript.pose(trial)]
+        history = EpisodeHistory(runner.procedure, given)
+        posed += [each for trial in given.episode.scored() for each in history.pose(trial)]
     encode = runner.backend.model.tokenizer.encode
     sequences = [
-        max((encode(reading.context + option) for option in reading.options), key=len)
+        max(
+            (encode(reading.context + option) for option in reading.continuations.values()), key=len
+        )
         for reading in runner.backend.readings(posed)
     ]
 

@@ -10,7 +10,7 @@ from cotrial.batches import batched
 from cotrial.model_eval.procedure import EpisodeKey, ModelEpisode, Procedure
 from cotrial.model_eval.runner import runner_of
 from cotrial.model_eval.runs import Provenance, Record, Run, ScoredResponse
-from cotrial.model_eval.sweep import Job, Unit
+from cotrial.model_eval.sweep import ModelJob, Unit
 from cotrial.stimuli.schedule import Schedule
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class Episodes(Unit):
 EpisodesT = TypeVar("EpisodesT", bound=Episodes)
 
 
-class EpisodeJob(Job[EpisodesT, list[list[ScoredResponse]]]):
+class EpisodeJob(ModelJob[EpisodesT, list[list[ScoredResponse]]]):
     """It counts the episodes that were `asked` for, that it has `scored`, and that are `left`."""
 
     def __init__(

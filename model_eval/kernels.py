@@ -93,5 +93,5 @@ def full_precision(device: torch.device) -> Iterator[None]:
 
 
 def use_float32_logits(head: torch.nn.Linear) -> None:
-    """In bfloat16, logits near 20 move in steps of 0.125: the size of a lag effect."""
+    """In bfloat16, logits near 20 move in steps of 0.125: the size of a small effect."""
     head.__class__ = _Float32Linear

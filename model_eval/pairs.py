@@ -22,7 +22,7 @@ _ENCODED_CHARACTERS = 200_000  # At once.
 _PASSES_IN_A_BATCH = 8  # More are no faster.
 
 
-class Pair(NamedTuple):
+class TextPair(NamedTuple):
     context: str
     option: str
 
@@ -33,12 +33,12 @@ class PairScore(NamedTuple):
 
 
 def scored_pairs(
-    pairs: Sequence[Pair],
+    pairs: Sequence[TextPair],
     separator: str | None,
     start_token: StartToken,
     progress: Progress,
     model: LanguageModel,
-) -> dict[Pair, PairScore]:
+) -> dict[TextPair, PairScore]:
     """Pairs are tokenized and scored a batch at a time, and only their scores are kept.
 
     They are taken in alphabetical order, which puts those with a shared prefix in one batch.
@@ -83,7 +83,7 @@ class _Encoder:
                 name = model.checkpoint.name
                 raise CotrialError(f"{name} has no start token. Pass start_token=False.")
 
-    def splits(self, pairs: Iterable[Pair]) -> Iterator[Split]:
+    def splits(self, pairs: Iterable[TextPair]) -> Iterator[Split]:
         sized = ((pair, len(pair.context) + len(pair.option)) for pair in pairs)
         for some, _ in batched(sized, _ENCODED_CHARACTERS):
             prompts = [
@@ -100,7 +100,7 @@ class _Encoder:
         led = [separated(context, option, self.separator) for option in options]
         return continuation_prompt(context, led)
 
-    def _started(self, pair: Pair, split: Split) -> Split:
+    def _started(self, pair: TextPair, split: Split) -> Split:
         """Neither the start token nor the very first token is scored: nothing predicts them."""
         ids, read = split.context + split.option, len(split.context)
         written_out = ids[: len(self._start)] == self._start and ids != self._start

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, cast
 from cotrial.batches import batched
 from cotrial.errors import CotrialError
 from cotrial.model_eval.backends.base import Backend, PosedRequest, WatchedReply
+from cotrial.model_eval.history import EpisodeHistory, right_answer
 from cotrial.model_eval.procedure import PLACEHOLDER, ModelEpisode, Procedure
 from cotrial.model_eval.runs import ScoredResponse, packed
-from cotrial.model_eval.transcripts import Transcript, right_answer
 from cotrial.stimuli.requests import Complete, Reply, Request, ScoreOptions, ScoreTexts
 from cotrial.stimuli.schedule import Trial
 
@@ -41,26 +41,26 @@ class Runner:
         requests = {request for trial in trials for request in self.procedure.requests(trial)}
         notes = {note for each in episodes for _, note in each.notes}
         self.backend.refuse_unreadable(notes.union(*map(_texts, requests)))
-        return [self._size(self._transcript(each)) for each in episodes]
+        return [self._size(self._history(each)) for each in episodes]
 
     def take(
         self, episodes: Sequence[ModelEpisode], sizes: Sequence[int]
     ) -> list[list[ScoredResponse]]:
         """For each episode, the measures of each trial and control, in the order of `scored()`."""
-        sized = zip(map(self._transcript, episodes), sizes, strict=True)
+        sized = zip(map(self._history, episodes), sizes, strict=True)
         batches = batched(sized, self.backend.batch_tokens)
         return [rows for batch in batches for rows in self._take(*batch)]
 
     def example(self, given: ModelEpisode) -> str:
         """What the model reads at the second trial, or at the only one. Of a trial's requests it is
         the last, and a text that is scored directly is included."""
-        transcript, trials = self._transcript(given), given.episode.trials
-        if question := transcript.open.get(1):
-            transcript.show(1, right_answer(question, trials[0]) or PLACEHOLDER)
-        posed = transcript.pose(trials[:2][-1])[-1]
+        history, trials = self._history(given), given.episode.trials
+        if question := history.open.get(1):
+            history.show(1, right_answer(question, trials[0]) or PLACEHOLDER)
+        posed = history.pose(trials[:2][-1])[-1]
         [reading] = self.backend.readings([posed])
         if isinstance(posed.request, ScoreTexts):
-            return reading.context + reading.options[0]
+            return reading.context + reading.continuations[posed.request.texts[0]]
         return reading.context
 
     def trace(
@@ -68,30 +68,30 @@ class Runner:
     ) -> Iterator[Mapping[str, object]]:
         """For each request of a finished episode: its row, the exact text, its ids, and the
         options' scores."""
-        transcript = self._transcript(given)
+        history = self._history(given)
         posed: list[PosedRequest] = []
         stored: list[tuple[ScoredResponse, Mapping[str, float]]] = []
         for trial, row in zip(given.episode.scored(), rows, strict=True):
             logprobs = row["options"] if isinstance(row["options"], list) else [row["options"]]
-            posed += transcript.pose(trial)
+            posed += history.pose(trial)
             stored += [(row, own) for own in logprobs]
-            transcript.remember(trial, logprobs, row["response"])
+            history.remember(trial, logprobs, row["response"])
         for (row, own), reading in zip(stored, self.backend.readings(posed), strict=True):
-            options = dict(zip(reading.options, own.values(), strict=True))
+            options = {text: own[name] for name, text in reading.continuations.items()}
             read = {"context": reading.context, "token_ids": reading.token_ids, "options": options}
             yield {**row, **read}
 
-    def _transcript(self, given: ModelEpisode) -> Transcript:
+    def _history(self, given: ModelEpisode) -> EpisodeHistory:
         """What a participant typed must not be able to end a turn."""
         safe = (said if self.backend.is_readable(said) else PLACEHOLDER for said in given.responses)
-        return Transcript(self.procedure, given._replace(responses=tuple(safe)))
+        return EpisodeHistory(self.procedure, given._replace(responses=tuple(safe)))
 
-    def _size(self, transcript: Transcript) -> int:
+    def _size(self, history: EpisodeHistory) -> int:
         """From the last trial, whose requests hold all the others."""
-        for position, question in transcript.open.items():
-            transcript.show(position, self.backend.lengthiest_answer(question))
-        shown, scored = transcript.episode.trials, transcript.episode.scored()
-        last = [transcript.pose(trial) for trial in scored if trial.position == len(shown)]
+        for position, question in history.open.items():
+            history.show(position, self.backend.lengthiest_answer(question))
+        shown, scored = history.episode.trials, history.episode.scored()
+        last = [history.pose(trial) for trial in scored if trial.position == len(shown)]
         size = 0.0
         for alike in zip(*last, strict=True):  # A trial's request, and its control's.
             longest, branches, shared = max(self.backend.extents(alike))
@@ -111,25 +111,25 @@ class Runner:
                 f"{self.backend.name} reads {window}. {remedy}."
             )
 
-    def _take(self, transcripts: list[Transcript], tokens: int) -> list[list[ScoredResponse]]:
+    def _take(self, histories: list[EpisodeHistory], tokens: int) -> list[list[ScoredResponse]]:
         """A history that is known in advance lets all trials be scored together. Episodes that show
         the model's own answers advance in step, a position at a time."""
-        steps: dict[int, list[tuple[Transcript, Trial]]] = {}
-        for transcript in transcripts:
-            for trial in transcript.episode.scored():
-                step = trial.position if transcript.open else 0
-                steps.setdefault(step, []).append((transcript, trial))
-        self._score_alone([trial for each in transcripts for trial in each.episode.trials])
+        steps: dict[int, list[tuple[EpisodeHistory, Trial]]] = {}
+        for history in histories:
+            for trial in history.episode.scored():
+                step = trial.position if history.open else 0
+                steps.setdefault(step, []).append((history, trial))
+        self._score_alone([trial for each in histories for trial in each.episode.trials])
 
         self.backend.start_batch(tokens)
-        rows: dict[Transcript, list[ScoredResponse]] = {each: [] for each in transcripts}
+        rows: dict[EpisodeHistory, list[ScoredResponse]] = {each: [] for each in histories}
         for _, due in sorted(steps.items()):
-            posed = [transcript.pose(trial) for transcript, trial in due]
+            posed = [history.pose(trial) for history, trial in due]
             answered = iter(self.backend.answer([each for own in posed for each in own]))
-            for (transcript, trial), own in zip(due, posed, strict=True):
+            for (history, trial), own in zip(due, posed, strict=True):
                 replies = list(map(self._with_alone, own, islice(answered, len(own))))
-                rows[transcript].append(row := self._row(trial, replies))
-                transcript.remember(trial, [each.logprobs for each in replies], row["response"])
+                rows[history].append(row := self._row(trial, replies))
+                history.remember(trial, [each.logprobs for each in replies], row["response"])
         return list(rows.values())
 
     def _score_alone(self, trials: Sequence[Trial]) -> None:

@@ -37,7 +37,7 @@ UnitT = TypeVar("UnitT", bound=Unit)
 ResultT = TypeVar("ResultT")
 
 
-class Job(ABC, Generic[UnitT, ResultT]):
+class ModelJob(ABC, Generic[UnitT, ResultT]):
     """What one model does under one configuration."""
 
     tokens = 0  # Left to do when the sweep began.
@@ -105,7 +105,7 @@ class Sweep:
                 lines.append("The other models' work is stored.")
             raise CotrialError("\n".join(lines)) from self.failures[0][1]
 
-    def do(self, checkpoint: Checkpoint, jobs: Sequence[Job[Any, Any]]) -> None:
+    def do(self, checkpoint: Checkpoint, jobs: Sequence[ModelJob[Any, Any]]) -> None:
         """All are measured first, so what cannot be run is refused before any work is done."""
         half = self.loading.dtype in HALF_PRECISIONS
         unvetted = {job: job.unvetted() for job in jobs if half or job.chat}

@@ -11,7 +11,7 @@ from cotrial.model_eval.procedure import HALF_PRECISIONS, Checks, UnsoundError
 from cotrial.model_eval.prompts import Prompter, Query, continuation_prompt
 from cotrial.stimuli.settings import Wording
 
-MAX_PRECISION_ERROR = 0.125  # Nats: about the size of a lag effect.
+MAX_PRECISION_ERROR = 0.125  # Nats: about the size of a small effect.
 
 # The sample is the same for every study, so that a model and a dtype get one verdict. It is an
 # episode with both kinds of trial, since rounding errors grow with the length of a context.

@@ -13,7 +13,7 @@ from cotrial.workflows.results import report
 
 MODELS = ("HuggingFaceTB/SmolLM2-360M", "HuggingFaceTB/SmolLM2-360M-Instruct")
 _PARTICIPANTS = 24
-# Blocked episodes come a target at a time, so these are 8 and 6 targets at every lag.
+# Blocked episodes come a target at a time, so these are all those of 8 and of 6 targets.
 _SAMPLE: dict[tuple[str, Layout], int] = {
     ("categorization", "blocked"): 32,
     ("categorization", "interleaved"): 3,

@@ -49,9 +49,9 @@ def score(
     require_extra("analysis")
     import pandas as pd
 
-    from cotrial.model_eval.pairs import Pair, scored_pairs
+    from cotrial.model_eval.pairs import TextPair, scored_pairs
 
-    pairs = [Pair(*texts) for texts in _paired(contexts, options)]
+    pairs = [TextPair(*texts) for texts in _paired(contexts, options)]
     one_of("format", format, get_args(Format))
     if not isinstance(separator, str | None):
         raise CotrialError('separator is a text, such as " " or "".')

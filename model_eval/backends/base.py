@@ -43,7 +43,7 @@ class Reading(NamedTuple):
 
     context: str
     token_ids: list[int]  # Of the context.
-    options: tuple[str, ...]  # Each with any space that leads it.
+    continuations: dict[str, str]  # By option, answer or text: with any space that leads it.
 
 
 class Extent(NamedTuple):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from cotrial.batches import batched
 from cotrial.model_eval.dialogue.generation_runs import Generated, GenerationRun
 from cotrial.model_eval.runs import library_versions
-from cotrial.model_eval.sweep import Job, Unit
+from cotrial.model_eval.sweep import ModelJob, Unit
 from cotrial.stimuli.dialogues.corpus import Corpus
 from cotrial.stimuli.dialogues.protocol import Sampling
 
@@ -30,7 +30,7 @@ class Dialogues(Unit):
         return Substitution(model, self.corpus, self.sampling).take(self.sizes)
 
 
-class Generating(Job[Dialogues, list[Generated]]):
+class Generating(ModelJob[Dialogues, list[Generated]]):
     def __init__(self, run: GenerationRun, corpus: Corpus, sampling: Sampling) -> None:
         self.run, self.corpus, self.sampling = run, corpus, sampling
         self.generated = 0

@@ -44,6 +44,7 @@ def stored(tiny, tmp_path_factory):
         "half": (tiny(initializer_range=0.1), half),
         "marker": (tiny(template=marked), chat),
         "yoked": (tiny(template=marked), chat | {"history": "participants"}),
+        "sound_yoked": (tiny(), {"tuning": "base", "history": "participants"}),
         "thought": (tiny(template=thinking), chat),
         "rounded": (tiny(initializer_range=1.0), half),
     }
@@ -63,6 +64,15 @@ def test_a_sound_run_keeps_its_id_its_prompts_and_its_scores(stored, case):
     for before, now in zip(old, traced(study, model, **SOME, **options), strict=True):
         assert (now["run"], now["token_ids"]) == (before["run"], before["token_ids"])
         assert now["options"] == pytest.approx(before["options"], abs=TOLERANCE)
+
+
+def test_a_yoked_run_still_belongs_to_its_participant(stored):
+    study, model, options = stored["sound_yoked"]
+    [summary] = workflows.run(study, [str(model)], **SOME, **options)
+    assert (summary.scored, summary.left) == (0, 0)
+    assert summary.episodes > 0
+    old = list(map(json.loads, (study / "old.jsonl").read_text(encoding="utf-8").splitlines()))
+    assert traced(study, model, **SOME, **options) == old
 
 
 @pytest.mark.parametrize(

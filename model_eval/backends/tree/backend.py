@@ -76,10 +76,12 @@ class TreeBackend(Backend):
         return extents
 
     def readings(self, posed: Sequence[PosedRequest]) -> list[Reading]:
-        return [
-            Reading(prompt.context, query.context, prompt.options[: len(query.options)])
-            for prompt, query in zip(map(self._prompt, posed), self._queries(posed), strict=True)
-        ]
+        readings = []
+        for each, query in zip(posed, self._queries(posed), strict=True):
+            prompt = self._prompt(each)
+            continuations = dict(zip(_scored(each.request), prompt.options, strict=False))
+            readings.append(Reading(prompt.context, query.context, continuations))
+        return readings
 
     @property
     def batch_tokens(self) -> int:
@@ -125,9 +127,7 @@ class TreeBackend(Backend):
             texts = [separated(request.context, text, None) for text in request.texts]
             return continuation_prompt("\n".join([*lines, request.context]), texts)
         # A frame with no answer is cut into the tokens that it has before any word.
-        options = (
-            (request.answer or _ANY_WORD,) if isinstance(request, Complete) else request.options
-        )
+        options = _scored(request) or (_ANY_WORD,)
         asked = PromptTrial(request.text, note=posed.note)
         return self._prompter.prompt(posed.earlier_questions, asked, options)
 
@@ -163,15 +163,16 @@ def _with_marks(posed: PosedRequest) -> PosedRequest:
     return posed._replace(earlier_questions=earlier)
 
 
+def _scored(request: Request) -> tuple[str, ...]:
+    if isinstance(request, Complete):
+        return (request.answer,) if request.answer else ()
+    return request.texts if isinstance(request, ScoreTexts) else request.options
+
+
 def _reply(request: Request, query: Query, score: Score) -> Reply:
-    logprobs = score.logprobs
-    if isinstance(request, ScoreTexts):
-        names = request.texts
-    elif isinstance(request, Complete):
-        names = (request.answer,) if request.answer else ()
-    else:
-        names = request.options
-        logprobs = score.word_logprobs if request.whole_words else logprobs
+    names, logprobs = _scored(request), score.logprobs
+    if isinstance(request, ScoreOptions) and request.whole_words:
+        logprobs = score.word_logprobs
     reply = Reply(
         logprobs=dict(zip(names, logprobs, strict=True)),
         tokens=dict(zip(names, map(len, query.options), strict=True)),

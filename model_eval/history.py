@@ -8,7 +8,7 @@ from cotrial.stimuli.requests import Complete, Request, ScoreOptions, ScoreTexts
 from cotrial.stimuli.schedule import Trial
 
 
-class Transcript:
+class EpisodeHistory:
     """A question follows the earlier questions, each with an answer that the history decides. A
     directly scored text follows the earlier texts alone.
 
