@@ -22,6 +22,7 @@ from cotrial.analysis.repetition.resemblance import Result, resemblance, type_di
 from cotrial.analysis.repetition.writing.summary import sentences
 from cotrial.responses import Tables
 from cotrial.stimuli.paradigms.categorization import Categorization
+from cotrial.stimuli.settings import Settings
 
 LAGS = np.array([1, 3, 7, 15])
 CENTRED = LAGS - LAGS.mean()
@@ -76,7 +77,7 @@ def said(people, models=(), **further):
         **further,
     )
     headline = [each.row for each in (people, *models)]
-    return " ".join(sentences(Categorization.outline(), tables, headline))
+    return " ".join(sentences(Categorization(Settings()).outline(), tables, headline))
 
 
 def test_a_real_resemblance_is_found():

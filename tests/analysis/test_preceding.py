@@ -80,10 +80,11 @@ def test_a_repeated_key_is_not_priming_in_served_participants(tmp_path):
     with application(study) as app:
         for _ in range(6):
             visitor, last = Visitor(app).start(), None
-            keys = visitor.session["tasks"]["categorization"]["keys"]
             for trial in visitor.session["trials"]:
                 right = rng.random() < 0.93
-                [key] = [key for key, kind in keys if (kind == answers[trial["text"]]) == right]
+                screen = visitor.screens[trial["sequence"]][0]
+                answer = answers[screen["text"]]
+                [key] = [key for key, kind in screen["keys"] if (kind == answer) == right]
                 rt_ms = rng.normal(600, 10) - 40 * (key == last)
                 visitor.send(trial["sequence"], response=key, rt_ms=rt_ms)
                 last = key

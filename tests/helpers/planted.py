@@ -24,7 +24,7 @@ def plant_run(
         for trial in episode.scored():
             row = schedule.row(episode, trial)
             score = ease[trial.item] + np.log(trial.position) + rng.normal(0, noise)
-            score += priming(row) if trial.role == "target" and trial.exposure > 1 else 0
+            score += priming(row) if trial.role == "target" and row["exposure"] > 1 else 0
             scores = {"margin": score, "logprob": score - 20, "logprob_isolated": -20.0}
             rows.append(row | {"response": trial.answer, "correct": 1} | scores)
     run = Run(study.data, provenance)
