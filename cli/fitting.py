@@ -48,7 +48,9 @@ def fit(
     ml: Annotated[bool, typer.Option("--ml", help="Maximum likelihood, not REML.")] = False,
     contrast: Annotated[
         list[str] | None,
-        typer.Option(help='A further row, by weights: "condb=1, condc=-1". Repeatable.'),
+        typer.Option(
+            metavar="WEIGHTS", help='A further row, by weights: "condb=1, condc=-1". Repeatable.'
+        ),
     ] = None,
     anova: Annotated[bool, typer.Option("--anova", help="Add type III tests.")] = False,
     against: Annotated[
@@ -65,7 +67,9 @@ def fit(
     adjust: Annotated[Adjustment, typer.Option(help="For the number of pairs.")] = "tukey",
     at: Annotated[
         list[str] | None,
-        typer.Option(help='Take means at these values: "length=3,6,9". Repeatable.'),
+        typer.Option(
+            metavar="VALUES", help='Take means at these values: "length=3,6,9". Repeatable.'
+        ),
     ] = None,
     random_effects: Annotated[
         bool, typer.Option("--random-effects", help="Add each participant's and item's effects.")
@@ -83,7 +87,7 @@ def fit(
         int,
         typer.Option(metavar="N", min=0, help="Refit N samples, for intervals or for --against."),
     ] = 0,
-    seed: Annotated[int, typer.Option(min=0, help="Of the bootstrap.")] = 0,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, help="Of the bootstrap.")] = 0,
     figure: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw means and diagnostics: PDF, PNG, SVG.")
     ] = None,

@@ -114,7 +114,7 @@ class Design:
         categories = [self.categories[int(place)] for place in present]
         return replace(self, y=places.astype(np.float64), categories=categories)
 
-    def level_names(self, block: RandomBlock) -> list[str]:
+    def level_names(self, block: RandomBlock) -> list[tuple[str, ...]]:
         first_rows = np.unique(block.codes, return_index=True)[1]
         return joined_levels([self.groups[each] for each in block.term.group], first_rows)
 
@@ -154,10 +154,10 @@ def thresholds_from_gaps(categories: int) -> Floats:
     return centred
 
 
-def joined_levels(factors: list[Factor], rows: Integers) -> list[str]:
+def joined_levels(factors: list[Factor], rows: Integers) -> list[tuple[str, ...]]:
     """The level of `a:b` in some rows."""
     names = ([factor.levels[code] for code in factor.codes[rows].tolist()] for factor in factors)
-    return [":".join(parts) for parts in zip(*names, strict=True)]
+    return list(zip(*names, strict=True))
 
 
 def complete_rows(table: pd.DataFrame, columns: list[str]) -> Rows:

@@ -90,7 +90,7 @@ class LaplaceObjective:
     def _gathered(self, by_side: Floats) -> Floats:
         """Z′ x."""
         by_row: Floats = by_side[0] if len(by_side) == 1 else by_side.sum(axis=0)
-        return self.effects.z_t @ by_row
+        return np.asarray(self.effects.z_t @ by_row)
 
     def _factored(self, factors: Floats, w: Floats) -> System:
         self._system = System(self.effects, factors, self._products_t @ w.sum(axis=0))

@@ -53,6 +53,11 @@ class _Map(Generic[E]):
         directions = _diagonal([*(each.directions() for each in self.axes), fixed])
         return directions, np.linalg.inv(np.linalg.cholesky(guess)).T
 
+    def is_flat(self, variances: Floats) -> bool:
+        """Whether some direction of Λ, whose estimate has that variance, is hardly known."""
+        usual = np.concatenate([each.usual for each in self.curvatures])
+        return bool((variances[: len(usual)] * usual > _POORLY_KNOWN).any())
+
 
 def _overshoots(at: Evaluation, new: Evaluation, step: Floats) -> bool:
     """Near the minimum, the slope is known more exactly than the value."""
@@ -85,6 +90,7 @@ class Search(Generic[E]):
 
     def minimum(self, start: Floats) -> Minimum[E]:
         """Raises LinAlgError if there is none."""
+        self._done = 0.0
         here = self._scored(self._mapped(self._at(start)))
         for _ in range(_ROUNDS):
             directions, mixtures = here.directions()
@@ -101,14 +107,13 @@ class Search(Generic[E]):
                 if lower is not None:
                     here = self._mapped(lower)
                     continue
-            roots = np.sqrt(np.maximum(np.abs(curvatures), _FLATTEST))
-            spread, usual = axes @ vectors / roots, [each.usual for each in here.curvatures]
-            variances = ((mixtures @ vectors / roots) ** 2).sum(axis=1)[: sum(map(len, usual))]
-            is_flat = bool((variances * np.concatenate(usual) > _POORLY_KNOWN).any())
+            root = vectors / np.sqrt(np.maximum(np.abs(curvatures), _FLATTEST))
+            spread, is_flat = axes @ root, here.is_flat(((mixtures @ root) ** 2).sum(axis=1))
 
             newton = -at.gradient @ spread
             last = self._stepped(at, spread @ newton) or at
-            if np.linalg.norm(newton) < _CONVERGED_WITHIN or at.value - last.value < _ROUNDING:
+            is_stuck = is_flat and at.value - last.value < _ROUNDING
+            if np.linalg.norm(newton) < _CONVERGED_WITHIN or is_stuck:
                 return Minimum(last, spread, is_flat)
             here = self._mapped(last)
         raise np.linalg.LinAlgError("The likelihood has no clear maximum.")

@@ -59,8 +59,9 @@ def new_eta(
         places = {name: place for place, name in enumerate(design.level_names(block))}
         codes = np.array([places.get(name, -1) for name in names], dtype=np.intp)
         if not new and (codes < 0).any():
+            stranger = ":".join(names[codes.argmin()])
             raise FitError(
-                f"The model has not seen the {block.group} '{names[codes.argmin()]}'. To predict "
+                f"The model has not seen the {block.group} '{stranger}'. To predict "
                 "a typical one in its place, allow new levels (--new-levels, or new_levels=True)."
             )
         values = _values(design, term.effects.variables(), table, rows)

@@ -20,9 +20,9 @@ from cotrial.analysis.mixed.objective import E, Evaluation, Objective
 from cotrial.analysis.mixed.solution import Failure, Solution, TermSolution
 from cotrial.progress import Progress, silent
 
-# The standard deviation of a group's effects at the start, in residual ones or in logits. The
-# second serves if the likelihood may have two maxima.
-_STARTING_SDS = (0.6, 5)
+# The standard deviation of a group's effects at the start, in residual ones or in log-odds. The
+# later ones serve if the likelihood may have two maxima.
+_LINEAR_STARTS, _LAPLACE_STARTS = (0.6, 5, 200), (0.6, 5)
 _DOUBTFUL_SD = 30  # In log-odds.
 _WORTH_THREADS = 1000  # Rows of the dense block. Below it, more threads only cost time.
 
@@ -95,8 +95,14 @@ def _lowest(
     covariances = [Covariance(group) for group in objective.effects.groups]
     # Each of these gives Z b a variance of 1.
     units = [c.unit * np.sqrt(len(design.y) / c.group.levels / c.group.width) for c in covariances]
-    search, minima, errors = Search(objective, covariances, report), [], []
-    for sd in _STARTING_SDS[: 2 if design.may_have_two_maxima() else 1]:
+    sds = _LINEAR_STARTS if design.family == "gaussian" else _LAPLACE_STARTS
+    count = len(sds) if design.may_have_two_maxima() else 1
+    minima: list[Minimum[E]] = []
+    errors: list[Exception] = []
+    search = Search(
+        objective, covariances, lambda share: report((len(minima) + len(errors) + share) / count)
+    )
+    for sd in sds[:count]:
         try:
             minima.append(search.minimum(np.append(sd * np.concatenate(units, axis=None), fixed)))
         except np.linalg.LinAlgError as error:

@@ -25,7 +25,7 @@ def variance_components(design: Design, solution: Solution) -> pd.DataFrame:
 def random_effects(design: Design, solution: Solution) -> pd.DataFrame:
     tables = []
     for block, found in zip(design.random, solution.random, strict=True):
-        labels = {"group": block.group, "level": design.level_names(block)}
+        labels = {"group": block.group, "level": list(map(":".join, design.level_names(block)))}
         modes, sds = (found.modes / block.scales).T, (found.mode_sds / block.scales).T
         for name, mode, sd in zip(block.names, modes, sds, strict=True):
             tables.append(pd.DataFrame({**labels, "term": name, "estimate": mode, "sd": sd}))

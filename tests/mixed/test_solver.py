@@ -155,6 +155,17 @@ def test_the_order_and_units_of_slopes_do_not_change_a_singular_fit(seed):
     pd.testing.assert_frame_equal(one.coefficients(), other.coefficients(), rtol=2e-3)
 
 
+def test_the_higher_of_two_maxima_is_found():
+    """The slopes turn about x = 100, so at x = 0 the intercepts differ vastly. The lower maximum
+    has no slopes at all."""
+    rng, subject = np.random.RandomState(0), np.arange(480) // 24
+    x = rng.normal(size=480)
+    y = rng.normal(0, 1, 20)[subject] + rng.normal(0, 3, 20)[subject] * x + rng.normal(size=480)
+    table = pd.DataFrame({"y": y, "x": x + 100, "subject": subject})
+    sds = workflows.fit(table, "y ~ x + (1 + x || subject)").variance_components()["sd"]
+    assert list(sds) == pytest.approx([300, 3, 1], rel=0.15)
+
+
 @pytest.mark.slow
 def test_too_many_densely_crossed_levels_name_lme4():
     rng = np.random.default_rng(0)
