@@ -40,33 +40,18 @@ def estimated(series: Series, measure: Measure, estimand: str) -> Tables:
         priming = estimate(series.rows, measure, estimand)
     except FitError as error:
         return {"profiles": [identity | _profile(series, measure, None, str(error))]}
-    fit = priming.fit
-    assert fit is not None
-    model: Row = {"column": measure.column, "sign": measure.sign, "formula": fit.formula}
-    model |= {"correct_only": int(measure.correct_only), "binary": int(measure.binary)}
-    source = {"choice": int(series.is_choice), "schedule": series.schedule, "run": series.run}
-    model["adjusted_for"] = _adjusted_for(priming)
-    return {
-        "profiles": [identity | _profile(series, measure, priming, "")],
+    tables = {
+        "profiles": [_profile(series, measure, priming, "")],
         "priming_by_exposure": [
-            identity | {"exposure": exposure} | each.columns()
+            {"exposure": exposure} | each.columns()
             for exposure, each in priming.by_exposure.items()
         ],
-        "priming_by_lag": [
-            identity | {"lag": lag} | each.columns() for lag, each in priming.by_lag.items()
-        ],
-        "estimates": [identity | row | series.setting() for row in _effects(priming, fit, measure)],
-        "coefficients": [
-            identity | {str(name): cell for name, cell in coefficient.items()}
-            for coefficient in fit.coefficients().to_dict("records")
-        ],
-        "preceding_trials": [
-            identity | {"effect": effect, "unit": measure.unit} | fit.contrast({term: 1}).columns()
-            for term, effect in _PRECEDING_EFFECTS.items()
-            if term in fit.covariance.columns
-        ],
-        "fits": [identity | source | model | {"dropped_terms": " + ".join(fit.dropped_terms)}],
+        "priming_by_lag": [{"lag": lag} | each.columns() for lag, each in priming.by_lag.items()],
+        "estimates": [row | series.setting() for row in _effects(priming, measure)],
     }
+    if priming.fit:
+        tables |= _of_mixed_model(series, measure, priming.fit)
+    return {name: [identity | row for row in rows] for name, rows in tables.items()}
 
 
 def profile_only(table: str, series: Series, measure: Measure, estimand: str) -> Tables:
@@ -88,8 +73,27 @@ def with_wrong_answers(series: Series) -> Tables:
     return profile_only("with_wrong_answers", series, every_answer, "adjusted")
 
 
-def _adjusted_for(priming: Priming | None) -> str:
-    return " ".join(adjusted_for(priming.fit.covariance.columns)) if priming and priming.fit else ""
+def _of_mixed_model(series: Series, measure: Measure, fit: Fit) -> Tables:
+    model: Row = {"choice": int(series.is_choice), "schedule": series.schedule, "run": series.run}
+    model |= {"column": measure.column, "sign": measure.sign, "formula": fit.formula}
+    model |= {"correct_only": int(measure.correct_only), "binary": int(measure.binary)}
+    model |= {"adjusted_for": _adjusted_for(fit), "dropped_terms": " + ".join(fit.dropped_terms)}
+    return {
+        "coefficients": [
+            {str(name): cell for name, cell in coefficient.items()}
+            for coefficient in fit.coefficients().to_dict("records")
+        ],
+        "preceding_trials": [
+            {"effect": effect, "unit": measure.unit} | fit.contrast({term: 1}).columns()
+            for term, effect in _PRECEDING_EFFECTS.items()
+            if term in fit.covariance.columns
+        ],
+        "fits": [model],
+    }
+
+
+def _adjusted_for(fit: Fit) -> str:
+    return " ".join(adjusted_for(fit.covariance.columns))
 
 
 def _profile(series: Series, measure: Measure, priming: Priming | None, problem: str) -> Row:
@@ -100,17 +104,19 @@ def _profile(series: Series, measure: Measure, priming: Priming | None, problem:
         row |= priming.columns() | equivalence(priming)
         row["facilitation_at_every_lag"] = found.every_lag
     row["unprimed_accuracy"] = unprimed_accuracy(series) if series.is_choice else None
-    row["adjusted_for"] = _adjusted_for(priming)
+    row["adjusted_for"] = _adjusted_for(priming.fit) if priming and priming.fit else ""
     return row | {"problem": problem} | series.setting()
 
 
-def _effects(priming: Priming, fit: Fit, measure: Measure) -> Iterator[Row]:
+def _effects(priming: Priming, measure: Measure) -> Iterator[Row]:
     effects = {
         "mean priming": priming.mean,
         "exposure slope": priming.exposure_slope,
         "lag slope": priming.lag_slope,
     }
-    state = {"rows": fit.observations, "state": fit.state, "formula": fit.formula}
+    state: Row = {"rows": None, "state": "least squares", "formula": ""}
+    if fit := priming.fit:
+        state = {"rows": fit.observations, "state": fit.state, "formula": fit.formula}
     for effect, estimate in effects.items():
         if estimate:
             yield {"effect": effect, "unit": measure.unit} | estimate.columns() | state

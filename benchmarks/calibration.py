@@ -1,7 +1,8 @@
 """Are the report's intervals, tests and profiles as good as they claim, and as `power` predicts?
 
-Studies of 24 people come from the tests' own simulator, with a warm-up after each break, non-linear
-practice and fatigue, on the starter's schedule.
+Studies of 24 people come from the tests' own simulator, on the starter's words. People warm up,
+learn and tire, are faster after some sequences of keys, and slow down after errors. The seed also
+decides the schedules. Each target is to be within 99% sampling limits of the expected rate.
 """
 
 import argparse
@@ -11,51 +12,95 @@ from pathlib import Path
 import numpy as np
 from joblib import Parallel, delayed
 from measuring import use_test_helpers, verdict
-from scipy.stats import binomtest
+from scipy.stats import binomtest, ttest_1samp
 
 use_test_helpers()
 
-from helpers.population import NO_PRIMING, PROFILES, Laboratory
+from helpers.population import (
+    ALL_HABITS,
+    DESIGNS,
+    NO_PRIMING,
+    PROFILES,
+    SEQUENCES,
+    Laboratory,
+    laboratory_in,
+)
 from helpers.studies import configure
 
 from cotrial import workflows
 
-PEOPLE = 24
+PEOPLE, SCHEDULES = 24, 5
+TIME, ACCURACY = 0, 1
 
 
-def studies(folder, planted, seeds):
+def studies(folder, planted, habits, measure, seeds):
     laboratory = Laboratory(folder)
-    return [laboratory.analyse(planted, PEOPLE, seed) for seed in seeds]
+    return [laboratory.analyse(planted, PEOPLE, seed, habits, measure) for seed in seeds]
 
 
-def main(folder, count, first_seed):
-    workflows.init(folder)
-    targets, covered = {}, []
-    for number, (name, planted) in enumerate({**PROFILES, "no priming": NO_PRIMING}.items()):
-        seeds = first_seed + 10**6 * number + np.arange(count)
-        parts = Parallel(-1)(delayed(studies)(folder, planted, s) for s in np.array_split(seeds, 4))
-        profiles, intervals = zip(*(study for part in parts for study in part), strict=True)
-        covered += [each for own in intervals for each in own.values()]
-        if planted is NO_PRIMING:
-            for effect, p in (("priming", "p"), ("a lag effect", "slope_p")):
-                claims = sum(row[p] < 0.05 for row in profiles)
-                print(f"{name}: {effect} is claimed in {claims / count:.1%}")
-                targets[f"{effect}, at about 5%"] = binomtest(claims, count, 0.05).pvalue > 0.01
-            continue
-        configure(folder, tasks=["categorization"], simulation=planted.settings())
-        [predicted] = workflows.power(folder, [PEOPLE])["profile"]
-        named = sum(row["profile"] == name for row in profiles)
-        print(
-            f"{name}: named in {named / count:.1%}, and power predicts {predicted:.1%}", flush=True
+class Calibration:
+    def __init__(self, root, count, seed):
+        self.count, self.seeds, self.targets = count, np.random.SeedSequence(seed), {}
+        self.folders = {design: [] for design in DESIGNS}
+        for design, folders in self.folders.items():
+            for number in range(SCHEDULES):
+                folders.append(root / f"{design} {number}")
+                laboratory_in(folders[-1], design, seed + number)
+
+    def analysed(self, name, design, planted, habits, measure=TIME):
+        """The profile of each study. Their intervals' coverage is checked on the way."""
+        seeds = self.seeds.spawn(self.count)
+        parts = Parallel(-1)(
+            delayed(studies)(folder, planted, habits, measure, seeds[number::SCHEDULES])
+            for number, folder in enumerate(self.folders[design])
         )
-        targets[f"{name}, as predicted"] = binomtest(named, count, predicted).pvalue > 0.01
-    print(f"{len(covered):,} 95% intervals of {4 * count} studies cover {np.mean(covered):.1%}")
-    verdict(targets | {"coverage of 93 to 97%": 0.93 <= np.mean(covered) <= 0.97})
+        profiles, intervals = zip(*(study for part in parts for study in part), strict=True)
+        # A study's intervals share its data, so the study is the unit.
+        shares = [np.mean(list(covered.values())) for covered in intervals]
+        self.check(f"{name}: coverage", np.mean(shares), 0.95, ttest_1samp(shares, 0.95).pvalue)
+        return profiles
+
+    def check_rate(self, name, happened, expected):
+        p = binomtest(sum(happened), len(happened), expected).pvalue
+        self.check(name, np.mean(happened), expected, p)
+
+    def check(self, name, found, expected, p):
+        print(f"{name}: {found:.1%}, expected {expected:.1%}", flush=True)
+        self.targets[name] = p > 0.01
+
+    def without_priming(self, name, design, measure):
+        profiles = self.analysed(name, design, NO_PRIMING, ALL_HABITS, measure)
+        for effect, p in (("priming", "p"), ("a lag effect", "slope_p")):
+            claims = [row[p] < 0.05 for row in profiles]
+            self.check_rate(f"{name}: {effect} is claimed", claims, 0.05)
+
+    def against_power(self, name):
+        """With the habits that a study file can state."""
+        profiles = self.analysed(name, "default lags", PROFILES[name], SEQUENCES)
+        predicted = []
+        for folder in self.folders["default lags"]:
+            configure(folder, simulation=PROFILES[name].settings() | SEQUENCES.settings())
+            predicted += list(workflows.power(folder, [PEOPLE])["profile"])
+        named = [row["profile"] == name for row in profiles]
+        self.check_rate(f"{name}: named, as power predicts", named, np.mean(predicted))
+
+
+def main(root, count, seed):
+    calibration = Calibration(root, count, seed)
+    for design in DESIGNS:
+        calibration.without_priming(f"no priming, {design}", design, TIME)
+        calibration.without_priming(f"no priming, {design}, accuracy", design, ACCURACY)
+    for design in DESIGNS:
+        name = f"hybrid with every habit, {design}"
+        calibration.analysed(name, design, PROFILES["hybrid"], ALL_HABITS)
+    for name in PROFILES:
+        calibration.against_power(name)
+    verdict(calibration.targets)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=250, help="of each kind")
+    parser.add_argument("--studies", type=int, default=500, help="of each kind")
     parser.add_argument("--seed", type=int, default=1000)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:

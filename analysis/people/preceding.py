@@ -34,6 +34,7 @@ FEWEST_TIMES = 300  # With fewer, the near keys are the only covariates.
 FEWEST_SAME_KEYS = 0.05  # Responses that different words share more rarely are not keys.
 FEWEST_FIRSTS = 0.1  # The share of first presentations that must follow a repeat, and must not.
 LAST_EXPOSURE = 4  # Later ones carry over as this one does.
+PAUSE_SPANS = (3, 8, 16)  # Trials after a pause.
 
 # What an adjusted fit can allow for, in words that follow "allows for".
 ADJUSTMENTS = {
@@ -42,6 +43,7 @@ ADJUSTMENTS = {
     "patterns": "each pattern of the last four keys",
     "error": "an error or a missed answer on the last trial",
     "break": "being the first trial after a break",
+    "pause": "warming up again after a pause",
     "exposure": "the last trial's exposure",
 }
 _TERMS = {
@@ -50,6 +52,7 @@ _TERMS = {
     "patterns": r"same_key\d(_\d)+",
     "error": "after_error",
     "break": "after_break",
+    "pause": r"after_pause\d+",
     "exposure": r"after_exposure\d",
 }
 
@@ -59,6 +62,7 @@ PRECEDING_COLUMNS = (
     *(f"same_word{back}" for back in _BACKS),
     "after_error",
     "last_exposure",
+    "since_pause",
 )
 
 
@@ -84,6 +88,8 @@ def with_preceding(rows: pd.DataFrame, choice: bool) -> pd.DataFrame:
     for back in _BACKS:
         added[f"same_word{back}"] = earlier(word, back) == word
     added["last_exposure"] = earlier(rows["exposure"].astype(float), 1)
+    paused = (rows["lost_focus"] == 1) | (rows["resumed"] == 1)
+    added["since_pause"] = position - rows["position"].where(paused).groupby(episode).ffill()
     if choice:
         keys = trial_keys(rows)
         for back in _BACKS:
@@ -105,12 +111,15 @@ def preceding_covariates(rows: pd.DataFrame, measure: Measure) -> dict[str, Floa
     found: dict[str, Floats] = {}
     if _has_keys(rows):
         for back in _BACKS if in_full else _BACKS[:NEAR_KEYS]:
-            found[f"same_key{back}"] = _without_own_word(rows, f"same_key{back}", back)
+            found[f"same_key{back}"] = _without_own_word(rows, f"same_key{back}", back, measure)
         if in_full:
             found |= _patterns(found)
     if in_full:
-        found["after_error"] = _without_own_word(rows, "after_error", 1)
-        found["after_break"] = (rows["position"] == 1).to_numpy(float)
+        found["after_error"] = _without_own_word(rows, "after_error", 1, measure)
+        found["after_break"] = np.where(rows["position"] == 1, 1.0, 0.0)
+        # Repeats across a pause are excluded, so the slow trials after it are mostly first ones.
+        for span in PAUSE_SPANS:
+            found[f"after_pause{span}"] = np.where(rows["since_pause"] <= span, 1.0, 0.0)
         found |= _last_exposures(rows)
     return {name: values for name, values in found.items() if np.ptp(values)}
 
@@ -130,10 +139,16 @@ def _has_keys(rows: pd.DataFrame) -> bool:
     return bool((same.dropna() > 0).mean() >= FEWEST_SAME_KEYS)
 
 
-def _without_own_word(rows: pd.DataFrame, name: str, back: int) -> Floats:
-    own = rows[f"same_word{back}"]
-    means = rows[name].where(own).groupby(rows["exposure"]).transform("mean")
-    return rows[name].mask(own, means).fillna(0).to_numpy(float)
+def _without_own_word(rows: pd.DataFrame, name: str, back: int, measure: Measure) -> Floats:
+    """Log-odds hang on the few trials that go wrong, so there the mean weighs each trial by its
+    squared distance from the mean outcome, whose expectation is about p (1 − p)."""
+    own, outcome = rows[f"same_word{back}"], rows[measure.column]
+    weights = (outcome - outcome.mean()) ** 2 if measure.binary else pd.Series(1.0, rows.index)
+    weights = weights.where(own & rows[name].notna())
+    total, weight = (
+        each.groupby(rows["exposure"]).transform("sum") for each in (weights * rows[name], weights)
+    )
+    return rows[name].mask(own, total / weight).fillna(0).to_numpy(float)
 
 
 def _patterns(keys: dict[str, Floats]) -> dict[str, Floats]:
@@ -153,4 +168,5 @@ def _last_exposures(rows: pd.DataFrame) -> dict[str, Floats]:
     after_repeat = (last[rows["exposure"] == 1] > 1).mean()
     if not FEWEST_FIRSTS <= after_repeat <= 1 - FEWEST_FIRSTS:
         return {}
-    return {f"after_exposure{n}": (last == n).to_numpy(float) for n in range(2, LAST_EXPOSURE + 1)}
+    exposures = range(2, LAST_EXPOSURE + 1)
+    return {f"after_exposure{n}": np.where(last == n, 1.0, 0.0) for n in exposures}

@@ -57,6 +57,8 @@ with_preceding <- function(d, choice) {
     `rownames<-`(trial_keys(own), rownames(own))
   }), d$agent)
   missed <- choice & (holds(d$correct == 0) | holds(d$unanswered == 1))
+  paused_at <- ifelse(holds(d$lost_focus == 1) | holds(d$resumed == 1), d$position, -Inf)
+  d$since_pause <- d$position - ave(paused_at, paste(d$agent, d$episode), FUN = cummax)
   place <- function(back) paste(d$agent, d$episode, d$position - back)
   for (back in seq_len(rules$keys_back)) {
     earlier <- match(place(back), place(0))
@@ -71,11 +73,14 @@ with_preceding <- function(d, choice) {
 }
 
 # Where the earlier trial showed this very word, the mean of all such trials at that exposure stands
-# in for the participant's own answer, which priming changes.
+# in for the participant's own answer, which priming changes. For log-odds, it is a weighted mean.
 without_own_word <- function(d, name, back) {
   x <- d[[name]]
   own <- d[[paste0("same_word", back)]]
-  if (any(own)) x[own] <- ave(x[own], d$exposure[own], FUN = function(v) mean(v, na.rm = TRUE))
+  for (exposure in unique(d$exposure[own])) {
+    alike <- own & d$exposure == exposure
+    x[alike] <- weighted.mean(x[alike], d$weight[alike], na.rm = TRUE)
+  }
   ifelse(is.na(x), 0, x)
 }
 
@@ -83,6 +88,7 @@ without_own_word <- function(d, name, back) {
 preceding_covariates <- function(d) {
   table <- data.frame(after_error = without_own_word(d, "after_error", 1))
   table$after_break <- as.numeric(d$position == 1)
+  for (n in rules$pause_spans) table[[paste0("after_pause", n)]] <- as.numeric(d$since_pause <= n)
   for (n in 2:rules$last_exposure) {
     last <- pmin(d$last_exposure, rules$last_exposure)
     table[[paste0("after_exposure", n)]] <- as.numeric(holds(last == n))
@@ -151,6 +157,7 @@ people <- function(spec) {
   straight <- length(lags) > rules$most_lag_levels
 
   table <- data.frame(participant = d$agent, word = d$item, again = as.numeric(again))
+  d$weight <- if (spec$binary) (d[[spec$column]] - mean(d[[spec$column]]))^2 else 1
   table <- cbind(table, preceding_covariates(d))
   table[[spec$measure]] <- d[[spec$column]]
   table <- with_spline(table, "position", log(d$position), 2)
@@ -263,6 +270,7 @@ results <- lapply(split(fits, seq_len(nrow(fits))), function(spec) {
 })
 types <- read(report, "omnibus.csv")
 types <- types[types$term %in% "type" & types$fit != "ranks", ]
+types <- types[sub(" .*", "", types$runs) %in% fits$run, ]  # Least-squares runs have no formula.
 for (i in seq_len(NROW(types))) {
   spec <- transform(types[i, ], agent = paste("omnibus:", fit), measure = NA)
   results <- c(results, list(cbind(spec[labels], omnibus(spec, fits), row.names = NULL)))

@@ -24,6 +24,7 @@ def refit_script(rules: Exclusions) -> str:
     values |= {
         "keys_back": preceding.KEYS_BACK,
         "near_keys": preceding.NEAR_KEYS,
+        "pause_spans": preceding.PAUSE_SPANS,
         "last_exposure": preceding.LAST_EXPOSURE,
     }
     settings = ",\n".join(f"  {name} = {literal(value)}" for name, value in values.items())

@@ -2,14 +2,25 @@
 
 import numpy as np
 import pytest
-from helpers.population import NO_PRIMING, PROFILES, Laboratory
+from helpers.population import (
+    ALL_HABITS,
+    DESIGNS,
+    NO_PRIMING,
+    PROFILES,
+    SEQUENCES,
+    Laboratory,
+    laboratory_in,
+)
 from helpers.studies import configure, cotrial, read_csv, short_study, write_csv
-from scipy.stats import binomtest
+from scipy.stats import binom, binomtest
 
 from cotrial import workflows
 from cotrial.errors import CotrialError
 
+pytestmark = pytest.mark.slow
+
 STUDIES, PEOPLE = 30, 24
+NULL_STUDIES, MOST_FALSE_CLAIMS = 200, 18
 
 
 @pytest.fixture(scope="module")
@@ -23,14 +34,16 @@ def folder(tmp_path_factory):
 def analysed(folder):
     laboratory = Laboratory(folder)
     return {
-        name: [laboratory.analyse(planted, PEOPLE, (kind, seed)) for seed in range(STUDIES)]
-        for kind, (name, planted) in enumerate({**PROFILES, "none": NO_PRIMING}.items())
+        name: [
+            laboratory.analyse(planted, PEOPLE, (kind, seed), SEQUENCES) for seed in range(STUDIES)
+        ]
+        for kind, (name, planted) in enumerate(PROFILES.items())
     }
 
 
 @pytest.mark.parametrize("name", PROFILES)
 def test_a_planted_profile_is_named_as_often_as_power_predicts(folder, analysed, name):
-    configure(folder, simulation=PROFILES[name].settings())
+    configure(folder, simulation=PROFILES[name].settings() | SEQUENCES.settings())
     [row] = workflows.power(folder, [PEOPLE]).to_dict("records")
     assert (row["true_profile"], row["profile"]) == (name, row[f"named_{name}"])
     assert 0.3 < row["profile"] < 0.9
@@ -43,10 +56,16 @@ def test_intervals_cover_the_truth(analysed):
     assert 0.93 <= np.mean(covered) <= 0.97
 
 
-@pytest.mark.parametrize("p", ["p", "slope_p"])
-def test_practice_and_fatigue_do_not_pass_for_priming(analysed, p):
-    claims = sum(profile[p] < 0.05 for profile, _ in analysed["none"])
-    assert binomtest(claims, STUDIES, 0.05).pvalue > 0.01
+@pytest.mark.parametrize("design", DESIGNS)
+def test_no_habit_passes_for_priming_or_for_a_lag_effect(tmp_path, design):
+    """Enough small studies to tell a rate of 15% from one of 5%, 99 times in 100."""
+    assert binom.cdf(MOST_FALSE_CLAIMS, NULL_STUDIES, 0.15) < 0.01
+    assert binom.cdf(MOST_FALSE_CLAIMS, NULL_STUDIES, 0.05) > 0.99
+    laboratory = laboratory_in(tmp_path, design, words=64)
+    found = [laboratory.analyse(NO_PRIMING, 12, seed, ALL_HABITS) for seed in range(NULL_STUDIES)]
+    for p in ("p", "slope_p"):
+        assert 1 <= sum(profile[p] < 0.05 for profile, _ in found) <= MOST_FALSE_CLAIMS, p
+    assert np.mean([list(covered.values()) for _, covered in found]) > 0.93
 
 
 def test_power_rises_with_participants_and_gives_their_cost(tmp_path):
@@ -65,7 +84,7 @@ def test_a_pilot_gives_its_own_effects(folder, tmp_path):
     with pytest.raises(CotrialError, match="No people have taken categorization"):
         workflows.power(folder, pilot=True)
     workflows.init(pilot := tmp_path / "pilot")
-    rows = Laboratory(folder).collect(PROFILES["controlled"], 16, 0)
+    rows = Laboratory(folder).collect(PROFILES["controlled"], 48, 0, SEQUENCES)
     write_csv(
         tmp_path / "pilot.csv", rows[["agent", "item", "rt_ms", "correct"]].to_dict("records")
     )

@@ -1,11 +1,13 @@
 """What came just before a trial does not pass for priming, and allowing for it hides none."""
 
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from helpers.population import ALL_HABITS, NO_PRIMING, Habits, Laboratory, Planted, laboratory_in
+from helpers.released import COMMITS, released
 from helpers.studies import configure, short_study
 from helpers.visitors import Visitor, application
 from hypothesis import given, settings
@@ -139,11 +141,12 @@ def test_a_design_in_which_only_repeats_share_a_key_gets_no_adjusted_estimate(st
         (NO_PRIMING, Habits(same_key_ms=(60, 40, 20, 10, 10, 10), surprise_ms=80)),
         (NO_PRIMING, Habits(same_key_ms=(60, 40, 20), own_words=0.12)),
         (NO_PRIMING, Habits(restart_ms=800)),
+        (NO_PRIMING, Habits(pauses=0.03)),
         (PRIMED, Habits(after_error_ms=300)),
         (PRIMED, Habits(pace=0.2)),
         (PRIMED, Habits(wandering=0.15)),
     ],
-    ids=["sequences", "hard words", "restart", "after errors", "pace", "wandering"],
+    ids=["sequences", "hard words", "restart", "pauses", "after errors", "pace", "wandering"],
 )
 def test_a_habit_moves_no_estimate(laboratory, planted, habits):
     """The same people, with the habit and without it. Hard words would move an estimate that
@@ -172,13 +175,13 @@ def test_priming_that_slow_errors_hide_shows_with_the_wrong_answers(laboratory):
     assert every_if_slow == pytest.approx(every, abs=1)
 
 
+@pytest.mark.slow
 def test_a_repeated_key_is_not_priming_in_accuracy(laboratory):
-    rows = laboratory.collect(NO_PRIMING, 36, 0, Habits(same_key_ms=(250,), own_words=0.06))
-    raw, adjusted = (
-        laboratory.estimate(rows, 1, each)[1]["lag", 0] for each in ("raw", "adjusted")
-    )
-    assert raw["low"] > 0.3
-    assert adjusted["low"] < 0 < adjusted["high"]
+    """People err again on words that they find hard, and then have not repeated their key."""
+    rows = laboratory.collect(NO_PRIMING, 72, 0, Habits(same_key_ms=(100, 50), own_words=0.06))
+    raw, adjusted = (laboratory.estimate(rows, 1, each)[1] for each in ("raw", "adjusted"))
+    assert raw["lag", 0]["low"] > 0.3
+    assert all(row["low"] < 0 < row["high"] for row in adjusted.values())
 
 
 TRIAL = st.fixed_dictionaries(
@@ -186,6 +189,7 @@ TRIAL = st.fixed_dictionaries(
         "agent": st.sampled_from("ab"),
         "episode": st.integers(1, 2),
         "position": st.integers(1, 12),
+        "resumed": st.booleans(),
         "item": st.sampled_from(["cat", "dog", "cup"]),
         "response": st.sampled_from(["living", "nonliving", None]),
     }
@@ -200,10 +204,18 @@ def test_each_trial_is_set_against_those_before_it_in_its_own_episode(drawn):
         trial["answer"] = "nonliving" if trial["item"] == "cup" else "living"
         trial["unanswered"] = trial["response"] is None
         trial["correct"] = np.nan if trial["unanswered"] else trial["response"] == trial["answer"]
-    rows = pd.DataFrame(trials[place] for place in sorted(trials)).assign(exposure=1.0)
+    rows = pd.DataFrame(trials[place] for place in sorted(trials))
+    rows = rows.assign(exposure=1.0, lost_focus=0.0)
     for row in with_preceding(rows.astype({"correct": float}), choice=True).to_dict("records"):
         theirs = [t["answer"] for t in trials.values() if t["agent"] == row["agent"]]
         chance = theirs.count(row["answer"]) / len(theirs)
+        pauses = [
+            row["position"] - position
+            for (agent, episode, position), trial in trials.items()
+            if (agent, episode) == (row["agent"], row["episode"]) and trial["resumed"]
+        ]
+        since_pause = min((since for since in pauses if since >= 0), default=np.nan)
+        assert row["since_pause"] == pytest.approx(since_pause, nan_ok=True)
         for back in range(1, KEYS_BACK + 1):
             earlier = trials.get((row["agent"], row["episode"], row["position"] - back), {})
             same = (earlier.get("response") == row["answer"]) - chance
@@ -217,23 +229,25 @@ def test_each_trial_is_set_against_those_before_it_in_its_own_episode(drawn):
 
 @pytest.mark.slow
 def test_the_r_script_allows_for_the_same_trials(rscript, tmp_path):
-    """Files with the study's words, with keys and marks, with ratings, and with times alone."""
+    """An export with gaps, and files with keys and marks, with ratings, and with times alone."""
     study = short_study(tmp_path / "study", words=24)
     configure(study, tasks=["categorization"], categorization={"lags": [0, 2], "exposures": 4})
-    rows = Laboratory(study).collect(PRIMED, 8, 0, ALL_HABITS).rename(columns={"agent": "pid"})
+    rows = Laboratory(study).collect(PRIMED, 8, 0, replace(ALL_HABITS, pauses=0.02))
     rng = np.random.default_rng(0)
     rows.loc[rng.random(len(rows)) < 0.02, ["response", "correct", "rt_ms"]] = np.nan
     keys = rows["response"].map({"living": "f", "nonliving": "j"})
     forgotten = (rows["correct"] == 0) & (rng.random(len(rows)) < 0.5)
     elsewhere = rows.assign(item="x" + rows["item"])
+    exported = rows.assign(agent_kind="human", unanswered=1 * rows["rt_ms"].isna())
+    exported[rng.random(len(rows)) < 0.97].to_csv(tmp_path / "exported.csv", index=False)
+    workflows.import_responses(study, tmp_path / "exported.csv")
     files = {
-        "categorization": rows[rng.random(len(rows)) < 0.97],
         "marked": elsewhere.assign(response=keys.mask(forgotten)),
         "rated": elsewhere.assign(response=keys + rng.choice(["1", "2"], len(rows)), correct=None),
         "timed": elsewhere.assign(response=None, correct=None),
     }
     for task, own in files.items():
-        own = own[["pid", "episode", "item", "response", "correct", "rt_ms"]]
+        own = own[["episode", "item", "response", "correct", "rt_ms"]].assign(pid=rows["agent"])
         own.dropna(axis="columns", how="all").to_csv(tmp_path / "lab.csv", index=False)
         workflows.import_responses(study, tmp_path / "lab.csv", task=task)
     page = workflows.report(study).read_text(encoding="utf-8")
@@ -246,7 +260,8 @@ def test_the_r_script_allows_for_the_same_trials(rscript, tmp_path):
     subprocess.run([rscript, script, tmp_path / "export", tmp_path / "r.csv"], check=True)
 
     ours = pd.read_csv(study / "report" / "estimates.csv").query(chosen)
-    assert (ours["task"].nunique(), ours["formula"].str.contains("same_key1_2").all()) == (3, True)
+    assert (len(fits), ours["formula"].str.contains("same_key4").all()) == (3, True)
+    assert ours["formula"].str.contains("same_key1_2 .* after_pause").any()
     keys = ["task", "measure", "estimand", "effect"]
     both = ours.merge(pd.read_csv(tmp_path / "r.csv"), on=keys, suffixes=("", "_r"), validate="1:1")
     assert len(both) == len(ours)
@@ -270,3 +285,22 @@ def test_ds003789_has_sequence_effects_that_a_plain_regression_also_finds(starte
     plain = np.linalg.lstsq(x, rows["rt_ms"])[0]
     for row, expected in zip(tables["preceding_trials"][:2], plain, strict=False):
         assert row["low"] < expected < row["high"] < 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("commit", COMMITS)
+def test_participants_that_a_release_simulated_open_and_are_drawn_again(
+    commit, tmp_path, tmp_path_factory
+):
+    script = """
+import sys
+from cotrial import workflows
+workflows.init(sys.argv[1])
+workflows.simulate(sys.argv[1], 4)
+"""
+    released(commit, tmp_path_factory)(script, study := tmp_path / "study")
+    stored = workflows.responses(study)
+    words, _ = split_series(stored, Study(study).outlines)
+    assert "keys" in times(apply_exclusions(words, None)[0])["fits"][0]["adjusted_for"]
+    workflows.simulate(study, 4)
+    assert workflows.responses(study).equals(stored)

@@ -58,6 +58,7 @@ class Habits:
     surprise_ms: float = 0  # Lost if this trial ends three repetitions, or three alternations.
     after_error_ms: float = 0
     restart_ms: float = 0  # Lost on the first trial after a break.
+    pauses: float = 0  # The share of trials before which they look away, and then warm up again.
     pace: float = 0  # The share of the last trial's slowness that carries over.
     wandering: float = 0  # The SD of log time that attention adds, over about ten trials.
     own_words: float = 0  # The SD of log time of one word for one person. Hard ones go wrong.
@@ -82,6 +83,7 @@ ALL_HABITS = replace(
     SEQUENCES,
     surprise_ms=40,
     restart_ms=250,
+    pauses=0.003,
     pace=0.1,
     wandering=0.06,
     own_words=0.06,
@@ -95,8 +97,8 @@ def laboratory_in(folder, design, seed=1, words=182):
     workflows.init(folder)
     configure(folder, tasks=["categorization"], seed=seed, categorization={"lags": DESIGNS[design]})
     rows = pd.DataFrame(read_csv(folder / "words.csv"))
-    few = rows[rows.groupby(["role", "category"]).cumcount() < words // 2]
-    write_csv(folder / "words.csv", few.to_dict("records"))
+    chosen = rows.groupby(["role", "category"]).cumcount() < words // 2
+    write_csv(folder / "words.csv", rows[chosen | (rows["role"] != "target")].to_dict("records"))
     return Laboratory(folder)
 
 
@@ -135,6 +137,13 @@ class Laboratory:
         mean += habits.restart_ms * (position == 1) * factor(person, 0.4)
         mean += habits.neighbours_ms * normal(np.roll(word, 1) * (word.max() + 1) + word)
 
+        paused = rng.random(len(rows)) < habits.pauses
+        episode = np.cumsum(position == 1)
+        since_pause = position - pd.Series(position).where(paused).groupby(episode).ffill()
+        mean += (90 * np.exp(-since_pause / 6)).fillna(0).to_numpy()
+        # The pause came before this trial, or since its word was last shown.
+        interrupted = since_pause <= rows["lag"].where(exposure > 1, 0)
+
         hard, noise = normal(person * (word.max() + 1) + word), normal(trial)
         speed = factor(person, 0.12)
         scale = speed * factor(word, 0.05) * _mean_one(hard, habits.own_words)
@@ -159,6 +168,8 @@ class Laboratory:
                 time[now] += habits.pace * (time[now - 1] - FIRST_MS * speed[now])
         return rows.assign(
             rt_ms=time + lapse,
+            lost_focus=1.0 * paused,
+            interrupted=1.0 * interrupted,
             response=categories[key],
             correct=1.0 * (key == answer),
             agent=np.array([f"simulated-{n}" for n in range(people)])[person],
