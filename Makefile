@@ -31,6 +31,7 @@ benchmark: .venv/.peers .venv/.dev .venv/transformers4 .venv/otree .venv/psiturk
 	$(BIN)/python benchmarks/utilisation.py
 	$(BIN)/python benchmarks/commands.py
 	$(BIN)/python benchmarks/calibration.py
+	$(BIN)/python benchmarks/confounds.py
 	$(BIN)/python benchmarks/resemblance.py
 	$(BIN)/python benchmarks/fitting.py
 	$(BIN)/python benchmarks/precision.py

@@ -25,6 +25,7 @@ COMPOSED = {
     "cafés": ["c", "a", "f", "dead_acute", "e", "s"],
     "naïve": ["n", "a", "ctrl+shift+u", "e", "f", "Return", "v", "e"],
 }
+TYPED = "return document.activeElement.value"
 NEXT = """
 const found = document.querySelector("dialog[open] button, #stage button, [data-stimulus]");
 if (!found || found.dataset.seen) return null;
@@ -83,6 +84,14 @@ class Person:
     def keys(self, *names):
         subprocess.run(["xdotool", "key", *names], check=True)
 
+    def type(self, word):
+        """Firefox turns its input method on a moment after a box gets the focus."""
+        first, *others = COMPOSED[word]
+        self.keys(first)
+        self.wait(lambda driver: driver.execute_script(TYPED) == first)
+        self.keys(*others)
+        self.wait(lambda driver: driver.execute_script(TYPED) == word)
+
     def open(self, address):
         """There is no window manager to give the new window the keyboard."""
         self.driver.get(address)
@@ -107,7 +116,8 @@ class Person:
         for _ in range(count):
             if "___" in (text := self.stimulus()):
                 given = list(COMPOSED)[len(self.log) % 2]
-                self.keys(*COMPOSED[given], "Return")
+                self.type(given)
+                self.keys("Return")
             else:
                 self.keys(given := "fj"[len(self.log) % 2])
             self.log.append((text, given))
@@ -142,10 +152,7 @@ def test_a_whole_session_with_a_reload_a_closed_tab_and_composed_input(study, dr
         person.answer(4)
 
         person.wait(lambda driver: driver.find_element(By.TAG_NAME, "textarea")).click()
-        person.keys(*COMPOSED["cafés"])
-        person.wait(
-            lambda d: d.find_element(By.TAG_NAME, "textarea").get_property("value") == "cafés"
-        )
+        person.type("cafés")
         person.click("Continue")
         person.click("Finish")
         person.wait(lambda driver: driver.find_element(By.LINK_TEXT, "Return to Prolific"))
