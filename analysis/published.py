@@ -39,7 +39,7 @@ PUBLISHED = {
 QUOTED = {
     "frequency": {
         "categorization": "From exposure 1 to 4, people gain 131 ms on rare words and 87 ms on "
-        "common ones (p = .003). Models show no such advantage.",
+        "common ones (p = .003). No such advantage is found in models.",
     },
     "omnibus": {
         "categorization": "Raw, blocked: type × lag −0.26 (SE 0.04); d = 2.18 for mean priming "
@@ -48,7 +48,7 @@ QUOTED = {
         "in 6 of 8 instruct models survive FDR correction.",
     },
     "wording": {
-        "categorization": "No wording × type × lag interaction (F = 1.12, p = .33). Over three "
+        "categorization": "Wording × type × lag is not reliable (F = 1.12, p = .33). Over three "
         "wordings, LLaMA3's lag slope is −0.04 to +0.01 for base, and −0.32 to −0.27 for instruct.",
     },
     "placeholder": {
@@ -61,10 +61,12 @@ QUOTED = {
         "falls at every step, to interference at 14B, and so does attention, to below uniform.",
         "cloze": "In Qwen2.5, from 1.5B to 14B, base priming grows and instruct priming falls.",
     },
-    "remap": {"categorization": "3 of 7 base models transfer, and no instruct model."},
+    "remap": {
+        "categorization": "Transfer is reliable in 3 of 7 base models, and no instruct model.",
+    },
     "attention": {
         "categorization": "Both types attend above uniform. Attention correlates with priming in "
-        "base models, and not in instruct models (|r| < 0.12).",
+        "base models, and not reliably in instruct models (|r| < 0.12).",
         "cloze": "The ratios are lower than in categorization.",
     },
     "ablation": {

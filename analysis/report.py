@@ -10,6 +10,7 @@ from cotrial.analysis.findings import Findings
 from cotrial.analysis.models import omnibus
 from cotrial.analysis.models.figures import model_figures
 from cotrial.analysis.pages import write_page
+from cotrial.analysis.people import preceding
 from cotrial.analysis.probes.figures import probe_figures
 from cotrial.analysis.published import PUBLISHED, QUOTED
 from cotrial.analysis.workers import results_of
@@ -67,5 +68,6 @@ def write_report(
         unknown=[name for name in evidence.settings.exclusions.participants if name not in agents],
         rules=profiles,
         omnibus=omnibus,
+        preceding=preceding,
         distinct=distinct,
     )

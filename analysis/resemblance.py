@@ -71,6 +71,8 @@ class Result:
 
 def stance(people: Result, model: Result, respect: str) -> Stance:
     ours, its = people.finding(respect), model.finding(respect)
+    if ours and respect != DIRECTION and _is_partial(model, people):
+        return "open"
     if respect == PROFILE and ours and ours != its:
         parts = (stance(people, model, each) for each in (DIRECTION, LAG, EVERY_LAG))
         return "unlike" if "unlike" in parts else "open"
@@ -83,6 +85,12 @@ def stance(people: Result, model: Result, respect: str) -> Stance:
         if ours == its and len(set(map(_is_interference, both))) > 1:
             return "open"  # Interference that deepens is not facilitation that fades.
     return "alike" if ours == its else "unlike"
+
+
+def _is_partial(model: Result, people: Result) -> bool:
+    """It took people's own schedule, but not their shortest or their longest lag."""
+    ends = {min(people.lags), max(people.lags)}
+    return model.row["schedule"] == people.row["schedule"] and not ends <= model.lags
 
 
 def _is_interference(row: Row) -> bool:

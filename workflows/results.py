@@ -51,6 +51,7 @@ def preregister(folder: Path | str) -> Path:
     from cotrial.analysis import profiles
     from cotrial.analysis.models import omnibus
     from cotrial.analysis.pages import write_page
+    from cotrial.analysis.people import preceding
     from cotrial.analysis.writing.preregistration import store_plan
     from cotrial.analysis.writing.scope import planned_scope
     from cotrial.analysis.writing.sources import stimuli_source
@@ -79,6 +80,7 @@ def preregister(folder: Path | str) -> Path:
             scope=planned_scope(study, tunings),
             rules=profiles,
             omnibus=omnibus,
+            preceding=preceding,
         )
 
 

@@ -9,6 +9,7 @@ In the adjusted estimand a control cycle stands in for the word. Within a whole 
 both a repeat and a control, so how easy the items are cancels out.
 """
 
+import numpy as np
 import pandas as pd
 
 from cotrial.analysis.mixed import Estimate
@@ -16,6 +17,8 @@ from cotrial.analysis.models.cycles import PLACE, cycles
 from cotrial.analysis.priming import FEWEST_UNITS, Priming, fit_simplifying
 from cotrial.errors import FitError
 from cotrial.stimuli.paradigms.base import Measure
+
+_MEAN = "(Intercept)"
 
 
 def model_priming(rows: pd.DataFrame, measure: Measure, estimand: str) -> Priming:
@@ -57,7 +60,11 @@ def priming_of(differences: "pd.Series[float]") -> Priming:
     if cells["exposure"].nunique() > 2:
         random.append(f"(0 + exposure | {unit})")
     fixed = " + ".join(["priming ~ 1", *varied])
-    model = fit_simplifying(fixed, random, 1, levels_centred(cells), "gaussian")
+    if cells[unit].is_unique:
+        model, effects = None, _least_squares(levels_centred(cells), varied)
+    else:
+        model = fit_simplifying(fixed, random, 1, levels_centred(cells), "gaussian")
+        effects = {term: model.contrast({term: 1}) for term in (_MEAN, *varied)}
 
     def by(level: str) -> dict[int, Estimate]:
         """t intervals over units, since the spread differs from one level to the next."""
@@ -66,13 +73,25 @@ def priming_of(differences: "pd.Series[float]") -> Priming:
         return {int(i): Estimate(means[i], errors[i], counts[i] - 1) for i in means.index}
 
     return Priming(
-        mean=model.contrast({"(Intercept)": 1}),
-        exposure_slope=model.contrast({"exposure": 1}) if "exposure" in varied else None,
-        lag_slope=model.contrast({"lag": 1}) if "lag" in varied else None,
+        mean=effects[_MEAN],
+        exposure_slope=effects.get("exposure"),
+        lag_slope=effects.get("lag"),
         by_exposure=by("exposure"),
         by_lag=by("lag"),
         fit=model,
     )
+
+
+def _least_squares(cells: pd.DataFrame, varied: list[str]) -> dict[str, Estimate]:
+    """With one difference for each word, the words' variance is the residual one."""
+    x, y = np.column_stack([np.ones(len(cells)), cells[varied]]), cells["priming"].to_numpy()
+    df = len(y) - x.shape[1]
+    if df < 1 or np.linalg.matrix_rank(x) < x.shape[1]:
+        raise FitError("It needs more words at each lag: run more episodes.")
+    beta = np.linalg.lstsq(x, y)[0]
+    errors = np.sqrt(((y - x @ beta) ** 2).sum() / df * np.linalg.inv(x.T @ x).diagonal())
+    terms = zip((_MEAN, *varied), beta, errors, strict=True)
+    return {term: Estimate(float(value), float(se), df) for term, value, se in terms}
 
 
 def levels_centred(cells: pd.DataFrame) -> pd.DataFrame:

@@ -258,25 +258,30 @@ def _layout(own: list[Series], findings: Findings) -> str:
 
 def _statistics(findings: Findings) -> Iterator[str]:
     tables = findings.tables
-    if not (fits := tables.get("fits", [])):
+    if not (estimates := tables.get("estimates")):
         return
+    fits = tables.get("fits", [])
     yield "Raw priming sets a repeat against the first presentation."
     if people := where(fits, history=""):
         yield from _fits_of_people(people)
         yield from _adjustments([each for each in findings.series if each.is_people], people)
+    if any(row["history"] for row in estimates):
+        yield "Adjusted priming in models is a repeat less its control."
     if len(people) < len(fits):
         yield (
-            "Adjusted priming in models is a repeat less its control. The differences were fitted "
-            "by linear mixed models, with random effects of words or, for adjusted priming, of "
-            "sets of words that are one another's controls."
+            "Models' differences were fitted by linear mixed models, with random effects of words "
+            "or, for adjusted priming, of sets of words that are one another's controls."
         )
-    yield "Mixed models were fitted by cotrial, which follows lme4's methods (Bates et al., 2015)."
+    if where(estimates, state="least squares"):
+        yield "Where a model had one difference for each word or set, least squares were used."
+    if fits:
+        yield "Mixed models were fitted by cotrial, with lme4's methods (Bates et al., 2015)."
     if dropped := sum(bool(row["dropped_terms"]) for row in fits):
         yield f"Some random terms had to be dropped from {counted(dropped, 'fit')}."
     if where(fits, binary=0):
-        yield "Linear models were tested with Satterthwaite's method (Kuznetsova et al., 2017)."
+        yield "Linear ones were tested with Satterthwaite's method (Kuznetsova et al., 2017)."
     if where(fits, binary=1):
-        yield "Logistic models had Wald tests."
+        yield "Logistic ones had Wald tests."
     yield from _rules(tables)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from cotrial.analysis.models.omnibus import FEWEST_MODELS
+from cotrial.analysis.people.preceding import ADJUSTMENTS
 from cotrial.analysis.priming import FEWEST_UNITS
 from cotrial.analysis.series import Series
 from cotrial.responses import Row, Tables
@@ -33,6 +34,12 @@ class Scope:
     @property
     def slopes(self) -> list[str]:
         return [name for name, has in (("lag", self.lags), ("exposure", self.exposures)) if has]
+
+    @property
+    def further_adjustments(self) -> list[str]:
+        """Those that a model of enough times can have, beside position and the last keys."""
+        lacking = {"position", "keys"} | (set() if self.choice else {"patterns", "error"})
+        return [phrase for name, phrase in ADJUSTMENTS.items() if name not in lacking]
 
     @property
     def types(self) -> bool:

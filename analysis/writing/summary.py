@@ -78,6 +78,8 @@ def _people(row: Row, task: Outline, tables: Tables) -> str:
         cause = "Repetition cannot be told from position and sequence in these trials, so adjusted"
         if row["extrapolated"]:
             parts.append(f"{cause} priming, {amount(row, unit)}, is an extrapolation.")
+            if "slope_estimate" in row:
+                parts.append(f"So is its lag slope, {amount(row, f'{unit} a trial', 'slope_')}.")
         elif not data["repeats_at_positions_of_firsts"]:
             parts.append(f"{cause} priming has no estimate.")
         else:
@@ -108,7 +110,7 @@ def _raw_only(who: str, raw: Row, label: str) -> list[str]:
     return [
         f"{_opening(who, raw, label)} against first presentations: {amount(raw, raw['unit'])}.",
         _lag_sentence(raw),
-        "Both are raw results, which practice alone could give.",
+        "That is raw priming, which practice or repeated keys alone could give.",
     ]
 
 
@@ -211,10 +213,10 @@ def _resemblance(rows: list[Row]) -> Iterator[str]:
     question = f"Which type of model {who[0].lower()}{who[1:]} are closer to"
     setting = _setting(first["models_layout"], first["models_history"], first["models_wording"])
     if lacking := [kind for kind in TYPES if not counts[kind]]:
-        reason = "has an estimate and can do the task"
-        if not any(first[f"{kind}_ran"] for kind in lacking):
-            reason = "took the same trials as the others, in its own format"
-        yield f"{question} cannot be told: no {listed(lacking, 'or')} model {reason} ({setting})."
+        absent = f"no {listed(lacking, 'or')} model"
+        if any(first[f"{kind}_ran"] for kind in lacking):
+            absent += " that has an estimate and can do the task"
+        yield f"{question} cannot be told: the runs to compare ({setting}) have {absent}."
         return
 
     enough = min(counts.values()) >= FEWEST_MODELS

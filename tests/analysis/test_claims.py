@@ -115,7 +115,7 @@ def test_two_null_results_are_no_agreement():
 def test_people_resemble_no_type_where_only_one_ran():
     people, models = result("human", STABLE), three("base", STABLE)
     assert set(verdicts(people, models).values()) == {"cannot tell"}
-    assert "cannot be told: no instruct model took the same trials" in said(people, models)
+    assert "runs to compare (interleaved) have no instruct model." in said(people, models)
     assert "resemble" not in said(people, models)
 
 
@@ -136,6 +136,14 @@ def test_types_on_either_side_of_a_threshold_must_also_differ():
     )
     [_, row, *_] = resemblance([result("human", DECAYING)], [base + instruct])
     assert (row["base_unlike"], row["instruct_alike"], row["resemble"]) == (3, 3, "cannot tell")
+
+
+def test_models_that_skipped_the_longest_lag_say_nothing_of_it():
+    models = three("base", STABLE) + three("instruct", DECAYING)
+    short = [Result(each.row, each.by_lag[:3]) for each in models]
+    assert (
+        list(verdicts(result("human", DECAYING), short).values()) == ["both"] + ["cannot tell"] * 3
+    )
 
 
 @pytest.mark.parametrize("doubt", [{"keys_unknown": 1}, {"extrapolated": 1}])
@@ -217,6 +225,17 @@ def test_one_model_in_two_precisions_counts_once_in_the_correction():
     first, twin, *others = corrected_over_models(rows)
     assert [first, *others] == pytest.approx(stats.false_discovery_control([0.02, 0.5, 0.9]))
     assert twin == pytest.approx(3 * 0.021)
+
+
+def test_one_lag_and_one_repeat_give_a_model_its_paired_t_test(study):
+    configure(study, tasks=["categorization"], categorization={"lags": [1], "exposures": 2})
+    plant_run(study, "m", "base", lambda row: 2)
+    rows = workflows.responses(study).query("role == 'target'")
+    margins = rows.pivot_table("margin", "item", "exposure")
+    raw, adjusted = workflows.tables(study)["profiles"].to_dict("records")
+    expected = stats.ttest_rel(margins[2], margins[1]).confidence_interval()
+    assert (raw["low"], raw["high"]) == pytest.approx(expected)
+    assert adjusted["low"] < 2 < adjusted["high"]
 
 
 @pytest.mark.slow
