@@ -75,7 +75,7 @@ def reconcile(api: Api, roster: Roster, study_id: str, ledger: Path) -> Reconcil
     arrives meanwhile can seem to have none."""
     visits, rewards = roster.visits(), Ledger(ledger, REWARD)
     submissions = [
-        Submission(**fields | {"rewarded": rewards.has_paid(fields["id"])})
+        Submission.model_validate(fields | {"rewarded": rewards.has_paid(fields["id"])})
         for fields in api.submissions(study_id)
     ]
     everyone = [

@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 from collections import namedtuple
 from contextlib import closing
+from functools import partial
 
 import pytest
 from helpers.studies import COTRIAL, configure, read_csv, serving, short_study
@@ -88,7 +89,9 @@ def test_the_file_alone_holds_everyone_after_ctrl_c_and_all_who_finished_before(
             return alone.execute("SELECT count(*) FROM trials").fetchone()[0]
 
     command = [COTRIAL, "serve", study, "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+    # A shell's background job ignores Ctrl-C, and would pass that on.
+    heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=heeding) as server:
         try:
             url = next(word for word in server.stdout.readline().split() if "http://" in word)
             server.stdout.readline()
