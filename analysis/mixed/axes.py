@@ -41,7 +41,7 @@ class Covariance:
         for term in self.terms:
             self.together[term, term] = True
         self.i, self.j = np.nonzero(np.tril(self.together))
-        average = np.where(self.together, group.z @ group.z.T / group.levels, 0)
+        average = np.where(self.together, group.ztz / group.levels, 0)
         average += 1e-10 * np.diag(average.diagonal())  # A slope may follow from the others.
         self.whitening = np.linalg.cholesky(average).T
         self.unit = np.linalg.inv(self.whitening)  # The Λ whose D is I.

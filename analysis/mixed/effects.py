@@ -41,6 +41,7 @@ _ROWS_AT_ONCE = 20_000
 class Group:
     """A grouping factor, with the effects of all its random terms side by side."""
 
+    name: str
     levels: int
     width: int
     codes: Integers  # [row]
@@ -48,6 +49,11 @@ class Group:
     terms: dict[int, slice]  # Each term's effects, by its place in the design. Λ_g is 0 elsewhere.
     in_effects: slice
     in_factors: slice
+
+    @cached_property
+    def ztz(self) -> Floats:
+        """[effect, effect], over all rows."""
+        return self.z @ self.z.T
 
     def factor(self, factors: Floats) -> Floats:
         """Λ_g, as a view."""
@@ -217,7 +223,9 @@ def _groups(random: list[RandomBlock]) -> list[Group]:
         first, z = random[min(own)], np.concatenate([block.z.T for block in own.values()])
         in_effects = slice(effects, effects := effects + width * first.levels)
         in_factors = slice(factors, factors := factors + width**2)
-        groups.append(Group(first.levels, width, first.codes, z, terms, in_effects, in_factors))
+        groups.append(
+            Group(name, first.levels, width, first.codes, z, terms, in_effects, in_factors)
+        )
     return groups
 
 

@@ -27,10 +27,11 @@ import numpy as np
 from cotrial.analysis.mixed.coding import Floats
 from cotrial.analysis.mixed.effects import Effects, System
 from cotrial.analysis.mixed.logits import Logits, probabilities
-from cotrial.analysis.mixed.objective import Evaluation
+from cotrial.analysis.mixed.objective import Evaluation, NoMaximumError
 from cotrial.errors import FitError
 
 MAX_PRODUCTS = 100_000_000  # Rows × pairs of a row's random effects. Each is held in memory.
+_LARGEST_SD = 30  # Of one group's Z b, in log-odds.
 _MODE_TOLERANCE = 1e-8
 _MAX_NEWTON_STEPS = 200
 _SAFE_STEP = 0.3  # In η. The quadratic approximation is reliable this far.
@@ -76,6 +77,16 @@ class LaplaceObjective:
         in_factors += effects.outer(self._gathered(residuals), a) / 2
         gradient = np.concatenate([in_factors, logits.gradient(fixed, t)])
         return LaplaceEvaluation(point, value, gradient, system, u, w)
+
+    def check(self, at: LaplaceEvaluation) -> None:
+        """With few rows, the approximation can have a false maximum at huge variances."""
+        for group in self.effects.groups:
+            factor = group.factor(at.point)
+            if (group.ztz @ factor * factor).sum() > _LARGEST_SD**2 * len(group.codes):
+                raise NoMaximumError(
+                    f"The effects of {group.name} grow past a standard deviation of {_LARGEST_SD} "
+                    "log-odds, so they alone decide most outcomes."
+                )
 
     def fixed_information(self, at: LaplaceEvaluation) -> Floats:
         """X′ W X − X′ W Z Λ H⁻¹ Λ′ Z′ W X, which ignores how W moves."""

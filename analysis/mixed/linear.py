@@ -80,6 +80,9 @@ class LinearObjective:
             point, float(value), gradient, system, s @ c, beta, variance, unscaled, a, s
         )
 
+    def check(self, at: LinearEvaluation) -> None:
+        pass
+
     def fixed_information(self, at: LinearEvaluation) -> Floats:
         return np.empty((0, 0))
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from cotrial.analysis.mixed.axes import Axes, Covariance, Curvature
 from cotrial.analysis.mixed.coding import Floats
-from cotrial.analysis.mixed.objective import E, Evaluation, Objective
+from cotrial.analysis.mixed.objective import E, Evaluation, NoMaximumError, Objective
 
 _SCORING_STEPS = 30
 _WORTH_SCORING = 0.5  # The gain in log-likelihood of the last step, for each direction.
@@ -89,9 +89,14 @@ class Search(Generic[E]):
         self._done = 0.0
 
     def minimum(self, start: Floats) -> Minimum[E]:
-        """Raises LinAlgError if there is none."""
+        """Raises NoMaximumError if there is none."""
         self._done = 0.0
-        here = self._scored(self._mapped(self._at(start)))
+        with suppress(np.linalg.LinAlgError):
+            if found := self._from(self._scored(self._mapped(self._at(start)))):
+                return found
+        raise NoMaximumError("The likelihood has no clear maximum.")
+
+    def _from(self, here: _Map[E]) -> Minimum[E] | None:
         for _ in range(_ROUNDS):
             directions, mixtures = here.directions()
             at, has_arrived = self._descended(here.at, directions @ mixtures)
@@ -116,7 +121,7 @@ class Search(Generic[E]):
             if np.linalg.norm(newton) < _CONVERGED_WITHIN or is_stuck:
                 return Minimum(last, spread, is_flat)
             here = self._mapped(last)
-        raise np.linalg.LinAlgError("The likelihood has no clear maximum.")
+        return None
 
     def _at(self, point: Floats) -> E:
         self._report(self._done)
@@ -132,6 +137,7 @@ class Search(Generic[E]):
         return np.array(changes) @ axes / step
 
     def _mapped(self, at: E) -> _Map[E]:
+        self._objective.check(at)
         axes = [each.axes(at.point) for each in self._covariances]
         if any(each.is_too_small for each in axes):
             fixed = at.point[self._objective.effects.factor_size :]
@@ -177,6 +183,7 @@ class Search(Generic[E]):
             if found is None:
                 return at, True
             at, step = found[0], found[1] * step
+            self._objective.check(at)
             change = at.gradient @ axes - gradient
             gradient = gradient + change
             if (curvature := step @ change) > 0:

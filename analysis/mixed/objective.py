@@ -18,6 +18,10 @@ class Evaluation:
     mode: Floats  # û
 
 
+class NoMaximumError(Exception):
+    """The search is over, without a result. The message becomes a note of the fit."""
+
+
 E = TypeVar("E", bound=Evaluation)
 
 
@@ -27,6 +31,9 @@ class Objective(Protocol[E]):
 
     def __call__(self, point: Floats) -> E:
         """Raises LinAlgError at a point that has no likelihood."""
+
+    def check(self, at: E) -> None:
+        """Raises NoMaximumError if a search that has come here can lead to nothing."""
 
     def fixed_information(self, at: E) -> Floats:
         """A guess at the Hessian in the point's fixed parameters."""

@@ -16,14 +16,13 @@ from cotrial.analysis.mixed.laplace import LaplaceObjective
 from cotrial.analysis.mixed.linear import LinearObjective
 from cotrial.analysis.mixed.logits import Logits, plain_fit
 from cotrial.analysis.mixed.minimum import Minimum, Search
-from cotrial.analysis.mixed.objective import E, Evaluation, Objective
+from cotrial.analysis.mixed.objective import E, Evaluation, NoMaximumError, Objective
 from cotrial.analysis.mixed.solution import Failure, Solution, TermSolution
 from cotrial.progress import Progress, silent
 
 # The standard deviation of a group's effects at the start, in residual ones or in log-odds. The
 # later ones serve if the likelihood may have two maxima.
 _LINEAR_STARTS, _LAPLACE_STARTS = (0.6, 5, 200), (0.6, 5)
-_DOUBTFUL_SD = 30  # In log-odds.
 _WORTH_THREADS = 1000  # Rows of the dense block. Below it, more threads only cost time.
 
 
@@ -44,7 +43,7 @@ def solve(
                 solution = _linear(design, effects, reml, report)
             else:
                 solution = _laplace(design, effects, report)
-    except np.linalg.LinAlgError as error:
+    except NoMaximumError as error:
         solution = Failure((str(error),))
     progress("Fitting", 100, 100)
     return solution
@@ -68,25 +67,13 @@ def _linear(
     )
 
 
-def _laplace(
-    design: Design, effects: Effects, report: Callable[[float], None]
-) -> Solution | Failure:
+def _laplace(design: Design, effects: Effects, report: Callable[[float], None]) -> Solution:
     """Standard errors come from the full Hessian in (Λ, φ), as glmer's and clmm's do."""
     logits = Logits(design)
     found = _lowest(design, LaplaceObjective(effects, logits), plain_fit(design, logits), report)
     at, spread = found.at, found.spread[effects.factor_size :]
-    terms, notes = _terms(effects, at, 1), []
-    for block, term in zip(design.random, terms, strict=True):
-        # That of Z b. The variances of single effects can be large and cancel.
-        sd = np.sqrt((block.z.T @ block.z * term.covariance).sum() / len(design.y))
-        if sd > _DOUBTFUL_SD:
-            notes.append(
-                f"The effects of {block.group} have a standard deviation of {sd:,.0f} log-odds, so "
-                "they alone decide most outcomes. Laplace's approximation fails there."
-            )
-    if notes:
-        return Failure(tuple(notes))
-    return Solution(at.point[effects.factor_size :], spread @ spread.T, terms, None, -at.value)
+    fixed = at.point[effects.factor_size :]
+    return Solution(fixed, spread @ spread.T, _terms(effects, at, 1), None, -at.value)
 
 
 def _lowest(
@@ -105,11 +92,11 @@ def _lowest(
     for sd in sds[:count]:
         try:
             minima.append(search.minimum(np.append(sd * np.concatenate(units, axis=None), fixed)))
-        except np.linalg.LinAlgError as error:
+        except NoMaximumError as error:
             errors.append(error)
     lowest = min(minima, key=lambda each: each.at.value, default=None)
     if (lowest is None or lowest.is_flat) and (message := confounded(design)):
-        raise np.linalg.LinAlgError(message)
+        raise NoMaximumError(message)
     if lowest is None:
         raise errors[0]
     return lowest
