@@ -16,7 +16,7 @@ import numpy as np
 
 from cotrial.analysis.mixed.axes import Axes, Covariance, Curvature
 from cotrial.analysis.mixed.coding import Floats
-from cotrial.analysis.mixed.objective import E, Evaluation, Objective
+from cotrial.analysis.mixed.objective import E, Evaluation, NoMaximumError, Objective
 
 _SCORING_STEPS = 30
 _WORTH_SCORING = 0.5  # The gain in log-likelihood of the last step, for each direction.
@@ -53,6 +53,11 @@ class _Map(Generic[E]):
         directions = _diagonal([*(each.directions() for each in self.axes), fixed])
         return directions, np.linalg.inv(np.linalg.cholesky(guess)).T
 
+    def is_flat(self, variances: Floats) -> bool:
+        """Whether some direction of Λ, whose estimate has that variance, is hardly known."""
+        usual = np.concatenate([each.usual for each in self.curvatures])
+        return bool((variances[: len(usual)] * usual > _POORLY_KNOWN).any())
+
 
 def _overshoots(at: Evaluation, new: Evaluation, step: Floats) -> bool:
     """Near the minimum, the slope is known more exactly than the value."""
@@ -84,8 +89,14 @@ class Search(Generic[E]):
         self._done = 0.0
 
     def minimum(self, start: Floats) -> Minimum[E]:
-        """Raises LinAlgError if there is none."""
-        here = self._scored(self._mapped(self._at(start)))
+        """Raises NoMaximumError if there is none."""
+        self._done = 0.0
+        with suppress(np.linalg.LinAlgError):
+            if found := self._from(self._scored(self._mapped(self._at(start)))):
+                return found
+        raise NoMaximumError("The likelihood has no clear maximum.")
+
+    def _from(self, here: _Map[E]) -> Minimum[E] | None:
         for _ in range(_ROUNDS):
             directions, mixtures = here.directions()
             at, has_arrived = self._descended(here.at, directions @ mixtures)
@@ -101,17 +112,16 @@ class Search(Generic[E]):
                 if lower is not None:
                     here = self._mapped(lower)
                     continue
-            roots = np.sqrt(np.maximum(np.abs(curvatures), _FLATTEST))
-            spread, usual = axes @ vectors / roots, [each.usual for each in here.curvatures]
-            variances = ((mixtures @ vectors / roots) ** 2).sum(axis=1)[: sum(map(len, usual))]
-            is_flat = bool((variances * np.concatenate(usual) > _POORLY_KNOWN).any())
+            root = vectors / np.sqrt(np.maximum(np.abs(curvatures), _FLATTEST))
+            spread, is_flat = axes @ root, here.is_flat(((mixtures @ root) ** 2).sum(axis=1))
 
             newton = -at.gradient @ spread
             last = self._stepped(at, spread @ newton) or at
-            if np.linalg.norm(newton) < _CONVERGED_WITHIN or at.value - last.value < _ROUNDING:
+            is_stuck = is_flat and at.value - last.value < _ROUNDING
+            if np.linalg.norm(newton) < _CONVERGED_WITHIN or is_stuck:
                 return Minimum(last, spread, is_flat)
             here = self._mapped(last)
-        raise np.linalg.LinAlgError("The likelihood has no clear maximum.")
+        return None
 
     def _at(self, point: Floats) -> E:
         self._report(self._done)
@@ -127,6 +137,7 @@ class Search(Generic[E]):
         return np.array(changes) @ axes / step
 
     def _mapped(self, at: E) -> _Map[E]:
+        self._objective.check(at)
         axes = [each.axes(at.point) for each in self._covariances]
         if any(each.is_too_small for each in axes):
             fixed = at.point[self._objective.effects.factor_size :]
@@ -172,6 +183,7 @@ class Search(Generic[E]):
             if found is None:
                 return at, True
             at, step = found[0], found[1] * step
+            self._objective.check(at)
             change = at.gradient @ axes - gradient
             gradient = gradient + change
             if (curvature := step @ change) > 0:

@@ -112,13 +112,13 @@ def what_models_read(series: Sequence[Series]) -> Iterator[str]:
 
 def how_fitted(dropped: int, linear: bool, logistic: bool) -> Iterator[str]:
     """`dropped` is the number of fits that lost random terms."""
-    yield "Mixed models were fitted by cotrial, which follows lme4's methods (Bates et al., 2015)."
+    yield "Mixed models were fitted by cotrial, with lme4's methods (Bates et al., 2015)."
     if dropped:
         yield f"Some random terms had to be dropped from {counted(dropped, 'fit')}."
     if linear:
-        yield "Linear models were tested with Satterthwaite's method (Kuznetsova et al., 2017)."
+        yield "Linear ones were tested with Satterthwaite's method (Kuznetsova et al., 2017)."
     if logistic:
-        yield "Logistic models had Wald tests."
+        yield "Logistic ones had Wald tests."
 
 
 def _who_took_part(data: StudyData) -> Iterator[str]:

@@ -181,23 +181,28 @@ def _layout(own: list[Series], findings: PrimingFindings) -> str:
 
 def _statistics(findings: PrimingFindings) -> Iterator[str]:
     tables = findings.tables
-    if not (fits := tables.get("fits", [])):
+    if not (estimates := tables.get("estimates")):
         return
+    fits = tables.get("fits", [])
     yield "Raw priming sets a repeat against the first presentation."
     if people := where(fits, history=""):
         yield from _fits_of_people(people)
         yield from _adjustments([each for each in findings.series if each.is_people], people)
+    if any(row["history"] for row in estimates):
+        yield "Adjusted priming in models is a repeat less its control."
     if len(people) < len(fits):
         yield (
-            "Adjusted priming in models is a repeat less its control. The differences were fitted "
-            "by linear mixed models, with random effects of words or, for adjusted priming, of "
-            "sets of words that are one another's controls."
+            "Models' differences were fitted by linear mixed models, with random effects of words "
+            "or, for adjusted priming, of sets of words that are one another's controls."
         )
-    yield from how_fitted(
-        dropped=sum(bool(row["dropped_terms"]) for row in fits),
-        linear=bool(where(fits, binary=0)),
-        logistic=bool(where(fits, binary=1)),
-    )
+    if where(estimates, state="least squares"):
+        yield "Where a model had one difference for each word or set, least squares were used."
+    if fits:
+        yield from how_fitted(
+            dropped=sum(bool(row["dropped_terms"]) for row in fits),
+            linear=bool(where(fits, binary=0)),
+            logistic=bool(where(fits, binary=1)),
+        )
     yield from _rules(tables)
 
 
