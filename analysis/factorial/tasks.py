@@ -1,18 +1,35 @@
 """What the analysis knows of a factorial task: from the study, or else from imported rows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
 from cotrial.analysis.factorial.regression import is_time
-from cotrial.responses import UNSCHEDULED, further_columns
+from cotrial.analysis.importing.tasks import AnswerKind, imported_tasks
+from cotrial.analysis.mixed.design import MAX_CATEGORIES
+from cotrial.analysis.study.series import title_of
 from cotrial.stimuli.designs.latin_square.design import LatinSquare
 from cotrial.stimuli.designs.latin_square.table import Table
 from cotrial.stimuli.designs.latin_square.terms import FactorLevels
 from cotrial.stimuli.paradigms.acceptability import CHOSE_TEXT, RATING
-from cotrial.stimuli.paradigms.base import ACCURACY, MARGIN, RESPONSE_TIME, Outline, ResponseKind
+from cotrial.stimuli.paradigms.base import (
+    ACCURACY,
+    MARGIN,
+    RESPONSE_TIME,
+    Measure,
+    Outline,
+    ResponseKind,
+)
+from cotrial.stimuli.paradigms.cloze import Cloze
 from cotrial.stimuli.study import Study, Task
+
+_RESPONSES: dict[AnswerKind, tuple[ResponseKind, tuple[Measure, ...]]] = {
+    "rating": ("rating", (RATING,)),
+    "choice": ("choice", (CHOSE_TEXT,)),
+    "key": ("choice", (RESPONSE_TIME, ACCURACY)),
+    "typed": ("text", Cloze.human_measures),
+}
 
 
 @dataclass(frozen=True)
@@ -35,22 +52,15 @@ class FactorialTask:
 
     @classmethod
     def recorded(cls, name: str, rows: pd.DataFrame, study: Study) -> "FactorialTask":
-        """A task that the study does not run. Its measures are those that its targets have."""
-        targets = rows[rows["role"] == "target"]
-        factors = _recorded_factors(targets)
-        if (paradigm := study.paradigms.get(name)) and paradigm.design.is_factorial:
-            return cls(
-                paradigm.outline(), dict.fromkeys(factors or paradigm.design.factors or (), ())
-            )
-        title, levels = name.replace("_", " ").capitalize(), dict.fromkeys(factors, ())
-        if name == UNSCHEDULED:
-            title += " task"
-        for judged in (RATING, CHOSE_TEXT):
-            if judged.column in targets and targets[judged.column].notna().any():
-                kind: ResponseKind = "rating" if judged.ordinal else "choice"
-                return cls(Outline(name, title, kind, (judged,), MARGIN), levels)
-        measures = [own for own in (RESPONSE_TIME, ACCURACY) if targets[own.column].notna().any()]
-        return cls(Outline(name, title, "choice", tuple(measures or [ACCURACY]), MARGIN), levels)
+        """A task that the study does not run as a Latin square: an imported or a former one."""
+        if imported := imported_tasks(study).get(name):
+            kind, measures = _RESPONSES[imported.response]
+            if kind == "rating" and rows[RATING.column].nunique() > MAX_CATEGORIES:
+                measures = (replace(RATING, ordinal=False, unit="points"),)
+            return cls(Outline(name, title_of(name), kind, measures, MARGIN), imported.levels)
+        if paradigm := study.paradigms.get(name):
+            return cls(paradigm.outline(), dict.fromkeys(paradigm.design.factors or (), ()))
+        return cls(Outline(name, title_of(name), *_RESPONSES["key"], MARGIN), {})
 
     @property
     def name(self) -> str:
@@ -64,11 +74,3 @@ class FactorialTask:
     def is_speeded(self) -> bool:
         """As a keyed choice is, and a judgment is not."""
         return not self.is_typed and any(map(is_time, self.outline.human_measures))
-
-
-def _recorded_factors(targets: pd.DataFrame) -> list[str]:
-    """An imported row has no further columns but its factors and its measure."""
-    further = further_columns([dict.fromkeys(targets.columns)])
-    return [
-        name for name in further if targets[name].dtype == "str" and targets[name].notna().all()
-    ]

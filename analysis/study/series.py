@@ -80,10 +80,8 @@ def split_series(
     unkeyed = responses.drop(columns=_KEYS)
     for key, rows in unkeyed.groupby([keys[name] for name in keys], sort=False):
         kind, task, *others = map(str, key)
-        agent, title = GROUP_NAMES.get(kind) or rows["agent"].iloc[0], task.replace("_", " ")
-        if task == UNSCHEDULED:
-            title += " task"
-        external = Outline(task, title.capitalize(), "choice", (RESPONSE_TIME, ACCURACY), MARGIN)
+        agent = GROUP_NAMES.get(kind) or rows["agent"].iloc[0]
+        external = Outline(task, title_of(task), "choice", (RESPONSE_TIME, ACCURACY), MARGIN)
         layout, history, schedule, run, wording, format_ = others
         fields = (kind, task, layout, history, schedule, run, wording, format_)
         build, outline = builds.get(run, ("", "")), outlines.get(task, external)
@@ -91,6 +89,11 @@ def split_series(
 
     named = _told_apart(_told_apart(found, False), True)
     return sorted(named, key=lambda s: (s.task, _KINDS.index(s.agent_kind), _natural(s), s.history))
+
+
+def title_of(task: str) -> str:
+    """Of a task that no paradigm describes."""
+    return "Imported task" if task == UNSCHEDULED else task.replace("_", " ").capitalize()
 
 
 def _natural(series: Series) -> list[str | float]:
