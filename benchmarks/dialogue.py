@@ -126,12 +126,12 @@ def our_fits(cores):
 
 def glmer_fits():
     from cotrial.analysis.convergence.reuse import Reuse
-    from cotrial.analysis.convergence.syntactic import Conditions
+    from cotrial.analysis.convergence.syntactic import PrimeConditions
     from cotrial.stimuli.dialogues.trees import read_trees
 
     reuse = Reuse(*study(), read_trees(DATA / "standin-trees.jsonl.gz"))
     seconds, found = 0, {}
-    for regression in list(Conditions(reuse, 42).per_model())[1:3]:
+    for regression in list(PrimeConditions(reuse, 42).per_model())[1:3]:
         with tempfile.TemporaryDirectory() as folder:
             regression.rows.to_csv(path := Path(folder) / "rows.csv")
             printed = subprocess.check_output(["Rscript", "-e", GLMER, path], text=True)

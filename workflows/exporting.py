@@ -7,8 +7,8 @@ from pathlib import Path
 from cotrial.analysis import psychds
 from cotrial.errors import CotrialError
 from cotrial.stimuli.study import Study
-from cotrial.workflows.evidence import StoredResponses
 from cotrial.workflows.people import People
+from cotrial.workflows.stored_responses import StoredResponses
 
 _NAMED = 5
 

@@ -7,9 +7,9 @@ from cotrial.errors import CotrialError, require_extra
 from cotrial.model_eval.catalog import known_tuning
 from cotrial.progress import Progress, silent
 from cotrial.stimuli.study import Study
-from cotrial.workflows.evidence import StoredResponses, session_of
 from cotrial.workflows.people import all_people
 from cotrial.workflows.selection import model_choices
+from cotrial.workflows.stored_responses import StoredResponses, session_of
 
 if TYPE_CHECKING:
     import pandas as pd

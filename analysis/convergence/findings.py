@@ -8,10 +8,10 @@ from typing import Any
 
 from cotrial.analysis.convergence import excess, similarity, syntactic
 from cotrial.analysis.convergence.examples import Example, most_reused
-from cotrial.analysis.convergence.regressions import Regression
+from cotrial.analysis.convergence.regressions import ReuseRegression
 from cotrial.analysis.convergence.reuse import Reuse, unrelated_primes
 from cotrial.analysis.convergence.style import style_means
-from cotrial.analysis.convergence.syntactic import Conditions, Pair
+from cotrial.analysis.convergence.syntactic import Pair, PrimeConditions
 from cotrial.analysis.inference.workers import results_of
 from cotrial.errors import CotrialError
 from cotrial.progress import Progress
@@ -26,7 +26,7 @@ MAIN, REPAIRED, WITHOUT_ECHOES = "main", "repaired", "without echoes"
 MAX_POOLED_ROWS = 8_000_000
 _SPREAD_FROM_ROWS = 1_000_000  # Over all fits.
 
-_Job = tuple[str, Regression]  # With the variant of the analysis that it belongs to.
+_Job = tuple[str, ReuseRegression]  # With the variant of the analysis that it belongs to.
 
 
 @dataclass
@@ -93,7 +93,7 @@ class ConvergenceFindings:
         reuse = Reuse(self.corpus, self.responders, parses)
         self._positions = reuse.positions
         self._require_two_dialogues(" whose primes have an eligible rule")
-        main = Conditions(reuse, self.seed)
+        main = PrimeConditions(reuse, self.seed)
         self._count(reuse, main)
         self.tables["rates"] = main.rates()
         unpaired = [each.name for each in self.models if not each.pair]
@@ -174,7 +174,7 @@ class ConvergenceFindings:
                 "come from another dialogue."
             )
 
-    def _count(self, reuse: Reuse, main: Conditions) -> None:
+    def _count(self, reuse: Reuse, main: PrimeConditions) -> None:
         grammar = reuse.grammar
         turns = [(HUMAN, self.corpus.human_turns()), *((m.name, m.responses) for m in self.models)]
         self.tables["unparsed"] = [
@@ -196,10 +196,10 @@ class ConvergenceFindings:
         }
 
     def _variants(
-        self, main: Conditions, parses: Mapping[str, Parse], draws: int
-    ) -> Iterator[tuple[str, Conditions]]:
+        self, main: PrimeConditions, parses: Mapping[str, Parse], draws: int
+    ) -> Iterator[tuple[str, PrimeConditions]]:
         reuse = main.reuse
-        yield WITHOUT_ECHOES, Conditions(reuse, self.seed, without_echoes=True)
+        yield WITHOUT_ECHOES, PrimeConditions(reuse, self.seed, without_echoes=True)
         texts = {collapsed(text) for text in parsed_texts(self.corpus, self.responders)}
         changed = {mended for text in texts & parses.keys() if (mended := repaired(text)) != text}
         if not changed:
@@ -212,11 +212,11 @@ class ConvergenceFindings:
         else:
             mended_reuse = Reuse(self.corpus, self.responders, parses, repaired)
             if len(set(mended_reuse.dialogues)) > 1:
-                yield REPAIRED, Conditions(mended_reuse, self.seed, like=main)
+                yield REPAIRED, PrimeConditions(mended_reuse, self.seed, like=main)
         for draw in range(1, draws + 1):
-            yield f"draw {draw}", Conditions(reuse, self.seed + draw)
+            yield f"draw {draw}", PrimeConditions(reuse, self.seed + draw)
 
-    def _jobs(self, main: Conditions, variants: dict[str, Conditions]) -> Iterator[_Job]:
+    def _jobs(self, main: PrimeConditions, variants: dict[str, PrimeConditions]) -> Iterator[_Job]:
         """Lazily, since each holds its rows."""
         suites = {POOLED: self.pairs, self.released_label: self.released_pairs or self.pairs}
         for label, pairs in suites.items() if self.pairs else ():
@@ -236,7 +236,9 @@ class ConvergenceFindings:
                 yield from ((variant, pooled.total()), (variant, pooled.target_size()[0]))
             yield from ((variant, each) for each in conditions.per_model())
 
-    def _fit(self, main: Conditions, variants: dict[str, Conditions], progress: Progress) -> None:
+    def _fit(
+        self, main: PrimeConditions, variants: dict[str, PrimeConditions], progress: Progress
+    ) -> None:
         suites = bool(self.pairs) * len({POOLED, self.released_label})
         heavy = sum(name in variants for name in (REPAIRED, WITHOUT_ECHOES))
         total = len(self.responders) * (2 + len(variants)) + 4 * suites
@@ -260,5 +262,5 @@ def parsed_texts(corpus: Corpus, responders: Sequence[Responder]) -> list[str]:
     return turns + [text for each in responders for text in each.responses.values()]
 
 
-def _labelled(variant: str, regression: Regression) -> tuple[str, list[Row], Row]:
+def _labelled(variant: str, regression: ReuseRegression) -> tuple[str, list[Row], Row]:
     return variant, *regression()

@@ -23,7 +23,7 @@ Weights = Mapping[str, float]
 
 
 @dataclass(frozen=True)
-class Regression:
+class ReuseRegression:
     """A fit, ready to be made in any process."""
 
     name: str
@@ -59,7 +59,7 @@ class Regression:
 
 def per_model(
     name: str, model: str, conditions: Mapping[str, pd.DataFrame], target_size: bool = False
-) -> Regression:
+) -> ReuseRegression:
     """`conditions` are actual and random, and human if there is one. Random is the reference, and
     the contrasts against human follow from the same fit."""
     others = [each for each in ("actual", "human") if each in conditions]
@@ -80,7 +80,7 @@ def per_model(
         **{size: {size: 1} for size in sizes},
     }
     fixed = " + ".join([f"({' + '.join(others)}) * frequency", *sizes])
-    return Regression(name, model, rows, fixed, ["position", "rule"], terms)
+    return ReuseRegression(name, model, rows, fixed, ["position", "rule"], terms)
 
 
 @dataclass(frozen=True)
@@ -90,14 +90,14 @@ class Pooled:
     label: str
     actual: Sequence[pd.DataFrame]
 
-    def total(self) -> Regression:
+    def total(self) -> ReuseRegression:
         return self._regression("pooled_actual", _stacked(self.actual), "tuning * frequency")
 
-    def prime_type(self, random: Sequence[pd.DataFrame]) -> Regression:
+    def prime_type(self, random: Sequence[pd.DataFrame]) -> ReuseRegression:
         rows = [r.assign(actual=1) for r in self.actual] + [r.assign(actual=0) for r in random]
         return self._regression("pooled_prime_type", _stacked(rows), "tuning * actual * frequency")
 
-    def target_size(self) -> tuple[Regression, Regression, pd.DataFrame]:
+    def target_size(self) -> tuple[ReuseRegression, ReuseRegression, pd.DataFrame]:
         """On all rows, and on the common support; and the responses that the latter retains.
 
         A response is supported if its size lies in the 5th to 95th percentile range of both models
@@ -130,7 +130,7 @@ class Pooled:
         )
         return everywhere, common, responses
 
-    def _regression(self, name: str, rows: pd.DataFrame, effects: str) -> Regression:
+    def _regression(self, name: str, rows: pd.DataFrame, effects: str) -> ReuseRegression:
         columns = ["prime_size"]
         for product in effects.split(" + "):
             factors = product.split(" * ")
@@ -140,7 +140,7 @@ class Pooled:
         several = rows["pair"].nunique() > 1  # With one pair, its intercepts are the positions'.
         fixed = " + ".join([*["factor(pair)"] * several, effects, "prime_size"])
         groups = ["position", *["pair:position"] * several, "rule"]
-        return Regression(name, self.label, rows, fixed, groups, terms)
+        return ReuseRegression(name, self.label, rows, fixed, groups, terms)
 
 
 def _slopes(weights: Weights) -> dict[str, float]:

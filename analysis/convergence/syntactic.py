@@ -7,7 +7,7 @@ from functools import cached_property
 import pandas as pd
 from scipy.stats import binomtest
 
-from cotrial.analysis.convergence.regressions import Pooled, Regression, per_model
+from cotrial.analysis.convergence.regressions import Pooled, ReuseRegression, per_model
 from cotrial.analysis.convergence.reuse import Integers, Reuse, unrelated_primes
 from cotrial.responses import Row
 from cotrial.stimuli.dialogues.corpus import HUMAN, POOLED, Responder
@@ -21,13 +21,13 @@ def pairs_of(responders: Sequence[Responder]) -> list[Pair]:
 
 
 @dataclass(frozen=True)
-class Conditions:
+class PrimeConditions:
     """The rows of every responder under one draw of the unrelated primes."""
 
     reuse: Reuse
     seed: int
     without_echoes: bool = False
-    like: "Conditions | None" = None  # Its draw stands, for the positions that both have.
+    like: "PrimeConditions | None" = None  # Its draw stands, for the positions that both have.
 
     @cached_property
     def actual(self) -> dict[str, pd.DataFrame]:
@@ -47,7 +47,7 @@ class Conditions:
                     drawn[index[position]] = index[theirs[other]]
         return drawn
 
-    def per_model(self, target_size: bool = False) -> Iterator[Regression]:
+    def per_model(self, target_size: bool = False) -> Iterator[ReuseRegression]:
         """People get actual against random too, under the model name `human`."""
         for name, actual in self.actual.items():
             conditions = {"actual": actual, "random": self.random[name]}
@@ -64,7 +64,7 @@ class Conditions:
     def pooled(self, pairs: Sequence[Pair], label: str = POOLED) -> Pooled:
         return Pooled(label, self._paired(pairs, self.actual))
 
-    def prime_type(self, pairs: Sequence[Pair], label: str = POOLED) -> Regression:
+    def prime_type(self, pairs: Sequence[Pair], label: str = POOLED) -> ReuseRegression:
         return self.pooled(pairs, label).prime_type(self._paired(pairs, self.random))
 
     def rates(self) -> list[Row]:

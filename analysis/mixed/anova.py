@@ -11,12 +11,12 @@ import pandas as pd
 from scipy import special
 
 from cotrial.analysis.mixed.coding import INTERCEPT, Floats, coded_as, model_matrix
-from cotrial.analysis.mixed.design import Design
+from cotrial.analysis.mixed.design import ModelFrame
 from cotrial.analysis.mixed.solution import Solution
 from cotrial.errors import FitError
 
 
-def type_three_tests(design: Design, solution: Solution) -> pd.DataFrame:
+def type_three_tests(design: ModelFrame, solution: Solution) -> pd.DataFrame:
     fixed, terms, rows = design.fixed, design.formula.fixed, len(design.y)
     if fixed.dropped:
         first = next(iter(fixed.dropped))

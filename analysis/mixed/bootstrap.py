@@ -14,7 +14,7 @@ import pandas as pd
 
 from cotrial.analysis.inference.workers import results_of
 from cotrial.analysis.mixed.coding import Floats
-from cotrial.analysis.mixed.design import Design
+from cotrial.analysis.mixed.design import ModelFrame
 from cotrial.analysis.mixed.effects import Effects
 from cotrial.analysis.mixed.estimate import checked_level
 from cotrial.analysis.mixed.predictions import fitted_eta
@@ -28,7 +28,7 @@ _WORTH_SPREADING_S, _JOB_S = 5, 1
 _MOST_FAILING = 0.5
 
 T = TypeVar("T")
-Refits = Sequence[tuple[Design, Solution]]
+Refits = Sequence[tuple[ModelFrame, Solution]]
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Bootstrap:
 
 
 def bootstrap(
-    design: Design, solution: Solution, reml: bool, samples: int, seed: int, progress: Progress
+    design: ModelFrame, solution: Solution, reml: bool, samples: int, seed: int, progress: Progress
 ) -> Bootstrap:
     estimates = _parameters([(design, solution)])
     found = _refitted(_Task(design, solution, [design], reml, seed), _parameters, samples, progress)
@@ -55,7 +55,12 @@ def bootstrap(
 
 
 def likelihood_ratios(
-    smaller: Design, solution: Solution, larger: Design, samples: int, seed: int, progress: Progress
+    smaller: ModelFrame,
+    solution: Solution,
+    larger: ModelFrame,
+    samples: int,
+    seed: int,
+    progress: Progress,
 ) -> list[float]:
     """The χ² of each sample, where the smaller model is true."""
     task = _Task(smaller, solution, [smaller, larger], False, seed)
@@ -84,9 +89,9 @@ def _likelihood_ratio(refits: Refits) -> float:
 
 @dataclass(frozen=True)
 class _Task:
-    truth: Design
+    truth: ModelFrame
     solution: Solution
-    models: list[Design]  # Those that are fitted to each sample.
+    models: list[ModelFrame]  # Those that are fitted to each sample.
     reml: bool
     seed: int
 

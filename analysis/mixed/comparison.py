@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import special
 
 from cotrial.analysis.mixed.bootstrap import likelihood_ratios
-from cotrial.analysis.mixed.design import Design, build_design
+from cotrial.analysis.mixed.design import ModelFrame, build_design
 from cotrial.analysis.mixed.identification import is_nested
 from cotrial.analysis.mixed.solution import Failure, Solution
 from cotrial.analysis.mixed.solver import solve
@@ -22,7 +22,7 @@ _TIE = 1e-6  # Of χ². On the boundary, many samples have a χ² of 0.
 
 class Candidate(NamedTuple):
     formula: str
-    design: Design
+    design: ModelFrame
     solution: Solution
     is_reml: bool
 

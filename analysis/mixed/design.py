@@ -57,7 +57,7 @@ class FixedPart:
 
 
 @dataclass(frozen=True)
-class Design:
+class ModelFrame:
     formula: Formula
     family: Family
     coding: Coding
@@ -105,7 +105,7 @@ class Design:
         gaps = fixed[self.q.shape[1] :]
         return thresholds_from_gaps(len(gaps) + 2) @ gaps
 
-    def with_outcome(self, y: Floats) -> "Design":
+    def with_outcome(self, y: Floats) -> "ModelFrame":
         """The same model of a simulated outcome, which may lack some categories."""
         _refuse_constant(self.formula.response, y)
         if not self.categories:
@@ -176,7 +176,7 @@ def build_design(
     family: Family,
     coding: Coding = "treatment",
     among: Rows | None = None,
-) -> Design:
+) -> ModelFrame:
     """Of the rows that have every value, and are `among` the given ones."""
     rows = complete_rows(table, formula.columns())
     if among is not None:
@@ -213,7 +213,7 @@ def build_design(
     random = [b for term in formula.random for b in _random_blocks(term, values, groups, family)]
     _refuse_twins(random)
     table = table.copy(deep=False)  # So that the caller's later changes do not reach the fit.
-    design = Design(
+    design = ModelFrame(
         formula,
         family,
         coding,

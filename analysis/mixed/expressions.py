@@ -38,7 +38,7 @@ _EXAMPLES = {float: "a number", bool: "TRUE or FALSE", str: "a name", tuple: 'c(
 
 
 @dataclass(frozen=True)
-class Column:
+class ColumnName:
     label: str  # As R prints it.
     name: str
 
@@ -59,7 +59,7 @@ class Call:
     options: Mapping[str, Option] = field(default_factory=dict, compare=False)
 
 
-Variable = Column | Constant | Call
+Variable = ColumnName | Constant | Call
 
 
 def parts(variable: Variable) -> Iterator[Variable]:
@@ -72,7 +72,7 @@ def parts(variable: Variable) -> Iterator[Variable]:
 
 def columns_of(*variables: Variable) -> list[str]:
     found = (part for variable in variables for part in parts(variable))
-    return list(dict.fromkeys(part.name for part in found if isinstance(part, Column)))
+    return list(dict.fromkeys(part.name for part in found if isinstance(part, ColumnName)))
 
 
 class ExpressionParser:
@@ -156,7 +156,7 @@ class ExpressionParser:
         if not (name := self._matching(f"{_QUOTED_NAME}|{_NAME}").strip("`")):
             raise self.unexpected("the name of a column")
         if not self.take("("):
-            return Column(name if re.fullmatch(_NAME, name) else f"`{name}`", name)
+            return ColumnName(name if re.fullmatch(_NAME, name) else f"`{name}`", name)
         if name == "cbind":
             raise FitError("Counts in cbind() are not read. Give one row for each trial, 0 or 1.")
         if name not in FUNCTIONS:

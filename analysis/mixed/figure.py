@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from scipy import special
 
 from cotrial.analysis.mixed.coding import Floats
-from cotrial.analysis.mixed.design import Design
+from cotrial.analysis.mixed.design import ModelFrame
 from cotrial.analysis.mixed.expressions import columns_of, level_name
 from cotrial.analysis.mixed.means import At, Means, is_categorical
 from cotrial.analysis.mixed.predictions import fitted_eta, residuals
@@ -37,7 +37,7 @@ def checked_path(path: Path) -> Path:
 
 
 def draw(
-    design: Design, solution: Solution, means: str | None, at: At, path: Path | None
+    design: ModelFrame, solution: Solution, means: str | None, at: At, path: Path | None
 ) -> Figure:
     if means is None:
         means, at = _usual_means(design, at)
@@ -60,7 +60,7 @@ def draw(
     return figure
 
 
-def _usual_means(design: Design, at: At) -> tuple[str, At]:
+def _usual_means(design: ModelFrame, at: At) -> tuple[str, At]:
     """The first two factors or, without any, the range of the first covariate."""
     columns = columns_of(*design.formula.fixed.variables())
     chosen = [name for name in columns if is_categorical(design, name)][:2]
@@ -70,7 +70,7 @@ def _usual_means(design: Design, at: At) -> tuple[str, At]:
     return " * ".join(f"`{name}`" for name in chosen), at
 
 
-def _means(axes: Axes, design: Design, table: pd.DataFrame) -> None:
+def _means(axes: Axes, design: ModelFrame, table: pd.DataFrame) -> None:
     factors = list(table.columns[: list(table.columns).index("estimate")])
     outcome = design.formula.response
     shown, label = ["estimate", "low", "high"], outcome.label
@@ -109,11 +109,11 @@ def _text(level: object) -> str:
     return f"{level:.4g}" if isinstance(level, float) else level_name(level)
 
 
-def _residual_label(design: Design) -> str:
+def _residual_label(design: ModelFrame) -> str:
     return "Residual, in SDs" if design.family == "gaussian" else "Quantile residual"
 
 
-def _against_fitted(axes: Axes, design: Design, eta: Floats, quantiles: Floats) -> None:
+def _against_fitted(axes: Axes, design: ModelFrame, eta: Floats, quantiles: Floats) -> None:
     some = np.random.default_rng(0).permutation(len(eta))[:_MOST_POINTS]
     size = 2.5 if len(eta) > 500 else 6
     axes.plot(eta[some], quantiles[some], ".", color="#666666", markersize=size, alpha=0.5, mew=0)
@@ -127,7 +127,7 @@ def _against_fitted(axes: Axes, design: Design, eta: Floats, quantiles: Floats) 
     axes.set_xlabel(f"Fitted {scale}")
 
 
-def _against_normal(axes: Axes, design: Design, quantiles: Floats) -> None:
+def _against_normal(axes: Axes, design: ModelFrame, quantiles: Floats) -> None:
     expected = special.ndtri((np.arange(len(quantiles)) + 0.5) / len(quantiles))
     # Evenly spaced along the axis, so that every point of the tails is kept.
     some = np.unique(

@@ -8,7 +8,7 @@ from itertools import islice
 from cotrial.analysis.mixed.expressions import (
     FACTOR_FUNCTIONS,
     Call,
-    Column,
+    ColumnName,
     Constant,
     ExpressionParser,
     Variable,
@@ -70,7 +70,7 @@ class Formula:
         """Those that the formula itself declares to be factors, as in `factor(lag)`."""
         calls = [p for each in self.variables() for p in parts(each) if isinstance(p, Call)]
         operands = [call.operands[0] for call in calls if call.function in FACTOR_FUNCTIONS]
-        return [operand.name for operand in operands if isinstance(operand, Column)]
+        return [operand.name for operand in operands if isinstance(operand, ColumnName)]
 
 
 @lru_cache  # A report fits the same few formulas many times.

@@ -11,13 +11,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from cotrial.analysis.mixed.coding import INTERCEPT, Floats
-from cotrial.analysis.mixed.design import Design, RandomBlock
+from cotrial.analysis.mixed.design import ModelFrame, RandomBlock
 
 _PROBES = 4
 _TOLERANCE = 1e-12  # Of an eigenvalue of the matrices' correlations.
 
 
-def confounded(design: Design) -> str | None:
+def confounded(design: ModelFrame) -> str | None:
     """A message that names the terms whose variances can stand in for one another, if any can."""
     values, vectors = np.linalg.eigh(_correlations([design]))
     shares = (vectors[:, values < _TOLERANCE] ** 2).sum(axis=1)
@@ -38,7 +38,7 @@ def confounded(design: Design) -> str | None:
     return message
 
 
-def is_nested(smaller: Design, larger: Design) -> bool:
+def is_nested(smaller: ModelFrame, larger: ModelFrame) -> bool:
     """Whether the larger model can give the rows every mean and covariance that the smaller can."""
     if np.abs(_without(larger.q, smaller.q.T)).max() > 1e-6:
         return False
@@ -48,7 +48,7 @@ def is_nested(smaller: Design, larger: Design) -> bool:
     return bool((products[count:, count:] - explained).diagonal().max() < 1e-8)
 
 
-def _correlations(designs: list[Design]) -> Floats:
+def _correlations(designs: list[ModelFrame]) -> Floats:
     """Between all the designs' matrices. One that the first's fixed effects cover has only 0s."""
     q = designs[0].q
     count = max(_PROBES, *(len(block.names) for each in designs for block in each.random))
@@ -61,7 +61,7 @@ def _correlations(designs: list[Design]) -> Floats:
     return products
 
 
-def _images(design: Design, probe: Floats) -> Iterator[Floats]:
+def _images(design: ModelFrame, probe: Floats) -> Iterator[Floats]:
     if design.family == "gaussian":
         yield probe
     for block in design.random:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cotrial.analysis.mixed.design import Design
+from cotrial.analysis.mixed.design import ModelFrame
 from cotrial.analysis.mixed.logits import Logits, plain_fit
 from cotrial.analysis.mixed.solution import Failure, Satterthwaite, Solution, TermSolution
 from cotrial.errors import CotrialError, FitError
@@ -48,7 +48,7 @@ function(model) {
 """
 
 
-def fit_in_r(design: Design, reml: bool) -> Solution | Failure:
+def fit_in_r(design: ModelFrame, reml: bool) -> Solution | Failure:
     if design.family == "ordinal":
         raise CotrialError("lme4 has no ordinal models. Leave out --engine lme4.")
     if design.family == "binomial":

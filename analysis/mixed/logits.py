@@ -18,7 +18,7 @@ A logistic model is the case J = 2: its one threshold is 0, and each row has one
 import numpy as np
 
 from cotrial.analysis.mixed.coding import Floats
-from cotrial.analysis.mixed.design import Design, thresholds_from_gaps
+from cotrial.analysis.mixed.design import ModelFrame, thresholds_from_gaps
 from cotrial.errors import FitError
 
 _FAR = 1e6  # Stands for an infinite threshold.
@@ -33,7 +33,7 @@ def probabilities(eta: Floats) -> Floats:
 class Logits:
     """Arrays are [side, row]. A side's predictor, η − τ, is `x` φ + `offset` + Z b."""
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: ModelFrame) -> None:
         category = design.y.astype(np.intp)
         self.counts = np.bincount(category)
         self.gaps = slice(design.q.shape[1], None)  # Of φ.
@@ -81,7 +81,7 @@ class Logits:
         return np.exp(-fixed[self.gaps]) / -np.expm1(-fixed[self.gaps])
 
 
-def plain_fit(design: Design, logits: Logits) -> Floats:
+def plain_fit(design: ModelFrame, logits: Logits) -> Floats:
     """φ without random effects, by Newton's method. It has no limit exactly when the data are
     separated, and then neither has the mixed model's."""
     below = logits.counts.cumsum()[:-1] / len(design.y)

@@ -17,12 +17,12 @@ import pandas as pd
 
 from cotrial.analysis.inference.fit_options import Adjustment
 from cotrial.analysis.mixed.coding import Floats
-from cotrial.analysis.mixed.design import Design, thresholds_from_gaps
+from cotrial.analysis.mixed.design import ModelFrame, thresholds_from_gaps
 from cotrial.analysis.mixed.estimate import Estimate, checked_level
 from cotrial.analysis.mixed.expressions import (
     FACTOR_FUNCTIONS,
     Call,
-    Column,
+    ColumnName,
     columns_of,
     level_name,
     parts,
@@ -49,7 +49,7 @@ class Means:
     """`wanted` names columns, as in `a * b`. Those after a bar, as in `a | b`, part the means into
     sets, within which pairs are compared."""
 
-    def __init__(self, design: Design, solution: Solution, wanted: str, at: At) -> None:
+    def __init__(self, design: ModelFrame, solution: Solution, wanted: str, at: At) -> None:
         self._design, self._solution = design, solution
         columns = columns_of(*design.formula.fixed.variables())
         compared, _, by = wanted.partition("|")
@@ -145,7 +145,7 @@ class Means:
         return f"{column}={level:.6g}" if is_number else level_name(level)
 
 
-def is_categorical(design: Design, name: str) -> bool:
+def is_categorical(design: ModelFrame, name: str) -> bool:
     """As in emmeans, so is a covariate with two values, such as a factor coded ±0.5."""
     column = design.table[name][design.rows]
     inside = (part for each in design.formula.fixed.variables() for part in parts(each))
@@ -154,7 +154,7 @@ def is_categorical(design: Design, name: str) -> bool:
         or column.nunique() <= 2
         or any(
             part.function in (*FACTOR_FUNCTIONS, "relevel", "C")
-            and isinstance(part.operands[0], Column)
+            and isinstance(part.operands[0], ColumnName)
             and part.operands[0].name == name
             for part in inside
             if isinstance(part, Call)
@@ -167,7 +167,7 @@ def _names(text: str) -> list[str]:
     return [name for quoted, plain in found if (name := quoted or plain.strip())]
 
 
-def _points(design: Design, name: str, given: Any) -> "pd.Series[Any]":
+def _points(design: ModelFrame, name: str, given: Any) -> "pd.Series[Any]":
     """A column's values in the grid."""
     column = design.table[name][design.rows]
     if given is not None:

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import special
 
 from cotrial.analysis.mixed.coding import Floats, model_matrix
-from cotrial.analysis.mixed.design import Design, joined_levels
+from cotrial.analysis.mixed.design import ModelFrame, joined_levels
 from cotrial.analysis.mixed.expressions import Call, Variable
 from cotrial.analysis.mixed.solution import Solution
 from cotrial.analysis.mixed.variables import Factor, Rows, Values
@@ -25,7 +25,7 @@ _ESTIMABLE_WITHIN = 1e-6
 _SEED = 1996_0236  # Unlike any with which a user may have simulated the outcome.
 
 
-def fixed_rows(design: Design, table: pd.DataFrame, rows: Rows) -> Floats:
+def fixed_rows(design: ModelFrame, table: pd.DataFrame, rows: Rows) -> Floats:
     """The rows that these would have in Q. They are NaN where a dropped column leaves them open,
     as in a cell without data."""
     terms, fixed = design.formula.fixed, design.fixed
@@ -37,7 +37,7 @@ def fixed_rows(design: Design, table: pd.DataFrame, rows: Rows) -> Floats:
     return q
 
 
-def fitted_eta(design: Design, solution: Solution, random: bool = True) -> Floats:
+def fitted_eta(design: ModelFrame, solution: Solution, random: bool = True) -> Floats:
     eta = design.q @ solution.fixed[: design.q.shape[1]]
     if random:
         for block, found in zip(design.random, solution.random, strict=True):
@@ -46,7 +46,7 @@ def fitted_eta(design: Design, solution: Solution, random: bool = True) -> Float
 
 
 def new_eta(
-    design: Design, solution: Solution, table: pd.DataFrame, rows: Rows, random: bool, new: bool
+    design: ModelFrame, solution: Solution, table: pd.DataFrame, rows: Rows, random: bool, new: bool
 ) -> Floats:
     """With `new`, a level that the fit has not seen has random effects of 0."""
     eta = fixed_rows(design, table, rows) @ solution.fixed[: design.q.shape[1]]
@@ -72,7 +72,7 @@ def new_eta(
 
 
 def _values(
-    design: Design, variables: list[Variable], table: pd.DataFrame, rows: Rows
+    design: ModelFrame, variables: list[Variable], table: pd.DataFrame, rows: Rows
 ) -> dict[Variable, Values]:
     """In another table, with the levels and codings of the fitted one."""
     values: dict[Variable, Values] = {}
@@ -93,7 +93,7 @@ def _values(
     return values
 
 
-def scores(design: Design) -> Floats:
+def scores(design: ModelFrame) -> Floats:
     """What each category of a logistic or ordinal outcome counts for: itself, if all are numbers,
     and otherwise 1, 2, 3, …"""
     if not design.categories:
@@ -102,20 +102,20 @@ def scores(design: Design) -> Floats:
     return numbers if np.isfinite(numbers).all() else np.arange(1.0, len(numbers) + 1)
 
 
-def cumulative(design: Design, solution: Solution, eta: Floats) -> Floats:
+def cumulative(design: ModelFrame, solution: Solution, eta: Floats) -> Floats:
     """[row, 0 … J]: P(y ≤ j), from 0 to 1."""
     thresholds = np.array([-np.inf, *design.thresholds(solution.fixed), np.inf])
     return np.asarray(special.expit(thresholds - eta[:, None]))
 
 
-def has_response_scale(design: Design) -> bool:
+def has_response_scale(design: ModelFrame) -> bool:
     outcome = design.formula.response
     if design.family != "gaussian":
         return True
     return isinstance(outcome, Call) and design.variables.inverse(outcome, np.ones(1)) is not None
 
 
-def response(design: Design, solution: Solution, eta: Floats) -> Floats:
+def response(design: ModelFrame, solution: Solution, eta: Floats) -> Floats:
     if design.family == "gaussian":
         outcome = design.formula.response
         if (values := design.variables.inverse(outcome, eta)) is None:
@@ -126,7 +126,7 @@ def response(design: Design, solution: Solution, eta: Floats) -> Floats:
     return np.diff(cumulative(design, solution, eta)) @ scores(design)
 
 
-def residuals(design: Design, solution: Solution, kind: Residual) -> Floats:
+def residuals(design: ModelFrame, solution: Solution, kind: Residual) -> Floats:
     eta = fitted_eta(design, solution)
     if solution.residual_sd is not None:
         return (design.y - eta) / (1 if kind == "response" else solution.residual_sd)

@@ -12,7 +12,7 @@ from cotrial.analysis.inference.fit_options import Adjustment
 from cotrial.analysis.mixed import predictions, variances
 from cotrial.analysis.mixed.anova import type_three_tests
 from cotrial.analysis.mixed.coding import Floats
-from cotrial.analysis.mixed.design import Design, complete_rows
+from cotrial.analysis.mixed.design import ModelFrame, complete_rows
 from cotrial.analysis.mixed.estimate import Estimate
 from cotrial.analysis.mixed.means import At, Means
 from cotrial.analysis.mixed.predictions import Residual, Scale
@@ -38,7 +38,7 @@ class Fit:
     formula: str
     method: str  # REML, ML or Laplace.
     engine: str
-    _design: Design = field(repr=False)
+    _design: ModelFrame = field(repr=False)
     _solution: Solution | Failure = field(repr=False)
     dropped_terms: tuple[str, ...] = ()  # Random terms that a report had to leave out.
 

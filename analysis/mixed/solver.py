@@ -9,7 +9,7 @@ from threadpoolctl import ThreadpoolController
 
 from cotrial.analysis.mixed.axes import Covariance
 from cotrial.analysis.mixed.coding import Floats
-from cotrial.analysis.mixed.design import Design
+from cotrial.analysis.mixed.design import ModelFrame
 from cotrial.analysis.mixed.effects import Effects
 from cotrial.analysis.mixed.identification import confounded
 from cotrial.analysis.mixed.laplace import LaplaceObjective
@@ -27,7 +27,7 @@ _WORTH_THREADS = 1000  # Rows of the dense block. Below it, more threads only co
 
 
 def solve(
-    design: Design, reml: bool, progress: Progress = silent, effects: Effects | None = None
+    design: ModelFrame, reml: bool, progress: Progress = silent, effects: Effects | None = None
 ) -> Solution | Failure:
     """Refits of one design to other outcomes can share their `effects`."""
 
@@ -50,7 +50,7 @@ def solve(
 
 
 def _linear(
-    design: Design, effects: Effects, reml: bool, report: Callable[[float], None]
+    design: ModelFrame, effects: Effects, reml: bool, report: Callable[[float], None]
 ) -> Solution:
     least_squares, residuals = design.least_squares()
     objective = LinearObjective(effects, design.q, residuals, reml)
@@ -67,7 +67,7 @@ def _linear(
     )
 
 
-def _laplace(design: Design, effects: Effects, report: Callable[[float], None]) -> Solution:
+def _laplace(design: ModelFrame, effects: Effects, report: Callable[[float], None]) -> Solution:
     """Standard errors come from the full Hessian in (Λ, φ), as glmer's and clmm's do."""
     logits = Logits(design)
     found = _lowest(design, LaplaceObjective(effects, logits), plain_fit(design, logits), report)
@@ -77,7 +77,7 @@ def _laplace(design: Design, effects: Effects, report: Callable[[float], None]) 
 
 
 def _lowest(
-    design: Design, objective: Objective[E], fixed: Floats, report: Callable[[float], None]
+    design: ModelFrame, objective: Objective[E], fixed: Floats, report: Callable[[float], None]
 ) -> Minimum[E]:
     covariances = [Covariance(group) for group in objective.effects.groups]
     # Each of these gives Z b a variance of 1.

@@ -14,7 +14,7 @@ from cotrial.analysis.mixed.expressions import (
     COMPARISONS,
     FACTOR_FUNCTIONS,
     Call,
-    Column,
+    ColumnName,
     Constant,
     Variable,
     level_name,
@@ -165,7 +165,7 @@ class Variables:
         return None
 
     def _of(self, variable: Variable, table: pd.DataFrame) -> Values:
-        if isinstance(variable, Column):
+        if isinstance(variable, ColumnName):
             column = table[variable.name]
             if not pd.api.types.is_any_real_numeric_dtype(column.dtype):
                 return as_factor(column)
@@ -212,7 +212,7 @@ class Variables:
         return values
 
     def _factor(self, variable: Variable, table: pd.DataFrame) -> Factor:
-        if isinstance(variable, Column):  # Long ids would lose digits as floats.
+        if isinstance(variable, ColumnName):  # Long ids would lose digits as floats.
             return as_factor(table[variable.name])
         values = self._of(variable, table)
         if isinstance(values, Factor):

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from cotrial.analysis.mixed.design import Design
+from cotrial.analysis.mixed.design import ModelFrame
 from cotrial.analysis.mixed.solution import Solution
 
 
-def variance_components(design: Design, solution: Solution) -> pd.DataFrame:
+def variance_components(design: ModelFrame, solution: Solution) -> pd.DataFrame:
     rows: list[tuple[str, int, str, float, tuple[float, ...]]] = []
     for block, found in zip(design.random, solution.random, strict=True):
         sd = np.sqrt(found.covariance.diagonal())
@@ -22,7 +22,7 @@ def variance_components(design: Design, solution: Solution) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["group", "levels", "term", "sd", "correlations"])
 
 
-def random_effects(design: Design, solution: Solution) -> pd.DataFrame:
+def random_effects(design: ModelFrame, solution: Solution) -> pd.DataFrame:
     tables = []
     for block, found in zip(design.random, solution.random, strict=True):
         labels = {"group": block.group, "level": list(map(":".join, design.level_names(block)))}

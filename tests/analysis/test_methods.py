@@ -11,7 +11,7 @@ from cotrial.analysis.report.methods import methods
 from cotrial.analysis.report.sources import stimuli_source
 from cotrial.progress import silent
 from cotrial.stimuli.study import Study
-from cotrial.workflows.evidence import StoredResponses
+from cotrial.workflows.stored_responses import StoredResponses
 
 
 def written(study):
