@@ -16,7 +16,7 @@ from cotrial.analysis.factorial.regression import Regression, family_of, outcome
 from cotrial.analysis.inference.fit_options import Family
 from cotrial.analysis.mixed import Estimate, fit
 from cotrial.analysis.mixed.design import build_design
-from cotrial.analysis.mixed.expressions import Column, columns_of
+from cotrial.analysis.mixed.expressions import ColumnName, columns_of
 from cotrial.analysis.mixed.formula import Formula, Terms, parse
 from cotrial.analysis.mixed.variables import Variables
 from cotrial.cells import FileMark, Notation, NumberError, is_missing, is_number
@@ -55,7 +55,7 @@ def people_regression(
 ) -> Regression:
     formula = formula_for_people(written, measure)
     parsed = parse(formula)
-    family = family_of(measure) if isinstance(parsed.response, Column) else "gaussian"
+    family = family_of(measure) if isinstance(parsed.response, ColumnName) else "gaussian"
     table = _table(rows, conditions, parsed)
     found = _with_term_names(_mixed(formula, table, family), conditions)
     if family == "gaussian":
