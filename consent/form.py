@@ -17,7 +17,7 @@ _MARKUP = re.compile(r"[\\`*\[\]<>#|~&]|(?<![^\W_])_|_(?![^\W_])")
 
 
 @dataclass(frozen=True)
-class Agreement:
+class Consent:
     version: str
     agreed_at: datetime
 
@@ -42,8 +42,8 @@ class ConsentForm:
 
         return str(MarkdownIt("js-default").render(self.markdown))  # This preset escapes raw HTML.
 
-    def agreement(self) -> Agreement:
-        return Agreement(self.version, datetime.now(UTC))
+    def agreement(self) -> Consent:
+        return Consent(self.version, datetime.now(UTC))
 
 
 def read_form(path: Path, fields: Mapping[str, str]) -> ConsentForm:

@@ -8,13 +8,13 @@ from pydantic import model_validator
 
 from cotrial.errors import suggestion
 from cotrial.stimuli.presets import PRESETS
-from cotrial.stimuli.sections import Name, Section
+from cotrial.stimuli.sections import Name, SettingsSection
 
 Tuning = Literal["base", "instruct"]
 Format = Literal["plain", "chat"]
 
 
-class ModelChoice(Section):
+class ModelChoice(SettingsSection):
     id: Name
     tuning: Tuning | None = None
     format: Format | None = None
@@ -25,12 +25,12 @@ def name_in_runs(model_id: str, stored: Container[str]) -> str:
     return model_id if model_id in stored else Path(model_id).name
 
 
-class Pair(Section):
+class Pair(SettingsSection):
     base: Name
     instruct: Name
 
 
-class Family(Section):
+class Family(SettingsSection):
     """Models that differ in size and tuning alone. A preset needs only its name."""
 
     name: Name

@@ -4,20 +4,20 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
-from cotrial.stimuli.sections import Name, Section
+from cotrial.stimuli.sections import Name, SettingsSection
 
 Milliseconds = Annotated[int, Field(ge=0, le=60_000)]
 Code = Annotated[str, Field(pattern=r"^[\w-]{0,64}$")]
 Flag = Literal["anticipated", "pasted", "untyped", "text_changed", "dropped_frames"]
 
 
-class Timing(Section):
+class Timing(SettingsSection):
     fixation_ms: Milliseconds = 500
     feedback_ms: Milliseconds = 1000
     ending_ms: Milliseconds = 2000
 
 
-class Payment(Section):
+class Payment(SettingsSection):
     hourly_rate: float = Field(default=15, ge=0)
     currency: str = "USD"
     participants: int = Field(default=48, ge=1)
@@ -28,7 +28,7 @@ class Payment(Section):
         return round(self.hourly_rate * minutes / 60, 2)
 
 
-class Codes(Section):
+class Codes(SettingsSection):
     """Prolific's completion codes. The server generates any that is left empty."""
 
     completed: Code = ""
@@ -37,7 +37,7 @@ class Codes(Section):
     failed_check: Code = ""
 
 
-class Prolific(Section):
+class Prolific(SettingsSection):
     required: bool = False
     signed_links: bool = False
     workspace_id: str = ""
@@ -50,7 +50,7 @@ class Prolific(Section):
     codes: Codes = Field(default_factory=Codes)
 
 
-class Exclusions(Section):
+class Exclusions(SettingsSection):
     min_rt_ms: float = Field(default=200, ge=0)
     max_rt_ms: float = Field(default=3000, gt=0)
     min_accuracy: float = Field(default=0.8, ge=0, le=1)

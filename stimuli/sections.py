@@ -19,13 +19,13 @@ Name = Annotated[str, Field(min_length=1)]
 Identifier = Annotated[str, Field(pattern=f"^{IDENTIFIER}$")]
 
 
-class Section(BaseModel):
+class SettingsSection(BaseModel):
     """None is made at import, since building the first validator would slow `--help`."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
-class Wording(Section):
+class Wording(SettingsSection):
     """How a task is put to a model.
 
     `plain` is one whole trial as plain text, and `chat` the user's turn of one trial. In both,
@@ -53,7 +53,7 @@ class Wording(Section):
         return self
 
 
-class Check(Section):
+class Check(SettingsSection):
     """A question on the instructions."""
 
     text: Name
@@ -67,7 +67,7 @@ class Check(Section):
         return self
 
 
-class Question(Section):
+class Question(SettingsSection):
     """A closing question. Without options, it takes free text."""
 
     id: Identifier

@@ -12,7 +12,15 @@ from cotrial.stimuli.designs.repetition.settings import NOTICED, Population, Pro
 from cotrial.stimuli.model_settings import Family, ModelChoice
 from cotrial.stimuli.people_settings import Exclusions, Payment, Prolific, Timing
 from cotrial.stimuli.presets import PRESETS
-from cotrial.stimuli.sections import Check, Distinct, Identifier, Name, Question, Section, Wording
+from cotrial.stimuli.sections import (
+    Check,
+    Distinct,
+    Identifier,
+    Name,
+    Question,
+    SettingsSection,
+    Wording,
+)
 from cotrial.stimuli.task_settings import (
     AcceptabilitySettings,
     CategorizationSettings,
@@ -44,7 +52,7 @@ def _default_questions(settings: dict[str, Any]) -> tuple[Question, ...]:
     )
 
 
-class Settings(Section):
+class Settings(SettingsSection):
     format_version: Literal[1] = 1
     title: Name = "Words and sentences"
     contact: str = ""
@@ -130,8 +138,8 @@ def settings_from(keys: dict[str, Any], source: str) -> Settings:
         raise CotrialError(f"{where}: {problem}") from None
 
 
-def _section(names: list[str]) -> type[Section]:
-    section: type[Section] = Settings
+def _section(names: list[str]) -> type[SettingsSection]:
+    section: type[SettingsSection] = Settings
     parts = iter(names)
     for name in parts:
         annotation: Any = section.model_fields[name].annotation

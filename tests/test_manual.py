@@ -26,7 +26,7 @@ from cotrial.cli.app import app
 from cotrial.downloads import Download
 from cotrial.model_eval import catalog
 from cotrial.responses import COLUMNS
-from cotrial.stimuli.sections import Section
+from cotrial.stimuli.sections import SettingsSection
 from cotrial.stimuli.settings import Settings
 
 ROOT = Path(__file__).parents[1]
@@ -180,8 +180,8 @@ def test_the_manual_covers_every_option_setting_and_column():
         commands |= {f"{name} {sub}": each for sub, each in getattr(group, "commands", {}).items()}
     options = {o for c in commands.values() for p in c.params for o in p.opts if o.startswith("--")}
     sections = [
-        *Section.__subclasses__(),
-        *(s for each in Section.__subclasses__() for s in each.__subclasses__()),
+        *SettingsSection.__subclasses__(),
+        *(s for each in SettingsSection.__subclasses__() for s in each.__subclasses__()),
     ]
     keys = {key for section in sections for key in section.model_fields}
     assert {name for name in commands if f"cotrial {name}" not in manual} == set()

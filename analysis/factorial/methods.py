@@ -1,6 +1,7 @@
 """What a paper's methods section says of the factorial tasks: only what was really done."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from cotrial.analysis.factorial.findings import TaskSamples
 from cotrial.analysis.factorial.item_effects import SPLITS
@@ -15,8 +16,10 @@ from cotrial.analysis.report.methods import (
 )
 from cotrial.analysis.report.prose import counted, episodes_taken, listed
 from cotrial.analysis.report.section import MethodsText
+from cotrial.analysis.study.series import Series
 from cotrial.responses import UNSCHEDULED, Tables, where
-from cotrial.stimuli.designs.latin_square.table import Table
+from cotrial.stimuli.designs.latin_square.table import ItemTable
+from cotrial.stimuli.requests import ScoreTexts
 from cotrial.stimuli.screens import Answered, Choice, Rating
 from cotrial.stimuli.study import Study
 
@@ -39,9 +42,6 @@ def methods_text(found: Sequence[TaskSamples], tables: Tables, study: Study) -> 
         for each in samples.people:
             people += who_was_kept(each.series, tables, study.settings.exclusions)
         models += _models(samples, tables)
-    if series := [each.series for samples in found for each in samples.models]:
-        read = list(what_models_read(series))
-        models += [f"When they were asked, {text[0].lower()}{text[1:]}" for text in read]
     return MethodsText(design, people, models, list(_statistics(found, tables)), _REFERENCES)
 
 
@@ -55,7 +55,7 @@ def _factors_in_words(task: FactorialTask) -> str:
     return f"the factor {parts[0]}" if len(parts) == 1 else f"the crossed factors {listed(parts)}"
 
 
-def _answers_in_words(table: Table) -> str:
+def _answers_in_words(table: ItemTable) -> str:
     """It follows "participants"."""
     paradigm = table.paradigm
     trial = table.with_role("target")[0].trial(1, 0)
@@ -91,7 +91,7 @@ def _design(samples: TaskSamples, study: Study) -> Iterator[str]:
 
 
 def _scheduled(
-    task: FactorialTask, table: Table, current: Sequence[Sample], study: Study
+    task: FactorialTask, table: ItemTable, current: Sequence[Sample], study: Study
 ) -> Iterator[str]:
     fillers, practice = table.with_role("filler"), table.with_role("practice")
     counts = [counted(len(table.targets), "item")]
@@ -134,6 +134,21 @@ def _models(samples: TaskSamples, tables: Tables) -> Iterator[str]:
     labels = (outcome.measure.label for each in samples.models for outcome in each.outcomes)
     if measures := [f"“{label.lower()}”" for label in dict.fromkeys(labels)]:
         yield f"Their {'measures were' if measures[1:] else 'measure was'} {listed(measures)}."
+    if measures and (table := samples.task.table):
+        yield from _what_was_read(table, [each.series for each in samples.models])
+
+
+def _what_was_read(table: ItemTable, models: Sequence[Series]) -> Iterator[str]:
+    """A text that is scored directly has no prompt, whatever the model's format."""
+    requests = table.paradigm.requests(table.with_role("target")[0].trial(1, 0))
+    if not any(isinstance(request, ScoreTexts) for request in requests):
+        yield from what_models_read(models)
+        return
+    yield "Each text was scored as it stood, after any context, with no instruction or template."
+    if requests[1:]:
+        yield "Models were also asked, with the task's instructions."
+        read = what_models_read([replace(each, history="") for each in models])
+        yield from (f"There, {text[0].lower()}{text[1:]}" for text in read)
 
 
 def _statistics(found: Sequence[TaskSamples], tables: Tables) -> Iterator[str]:

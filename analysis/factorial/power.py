@@ -34,7 +34,7 @@ from cotrial.errors import CotrialError, FitError
 from cotrial.progress import Progress
 from cotrial.stimuli.designs.latin_square.settings import SimulatedAnswers
 from cotrial.stimuli.designs.latin_square.simulation import respondent, true_effects
-from cotrial.stimuli.designs.latin_square.table import Table
+from cotrial.stimuli.designs.latin_square.table import ItemTable
 from cotrial.stimuli.paradigms.base import Measure
 from cotrial.stimuli.people_settings import Exclusions
 from cotrial.stimuli.schedule import Schedule
@@ -110,7 +110,7 @@ def power_curve(
 
 
 def simulated_targets(
-    table: Table, schedule: Schedule, population: SimulatedAnswers, participants: int, seed: int
+    table: ItemTable, schedule: Schedule, population: SimulatedAnswers, participants: int, seed: int
 ) -> pd.DataFrame:
     """One study's target trials, with a number from 0 as each participant's `agent`."""
     episodes = tuple(

@@ -10,7 +10,7 @@ from cotrial.analysis.importing.tasks import AnswerKind, imported_tasks
 from cotrial.analysis.mixed.design import MAX_CATEGORIES
 from cotrial.analysis.study.series import title_of
 from cotrial.stimuli.designs.latin_square.design import LatinSquare
-from cotrial.stimuli.designs.latin_square.table import Table
+from cotrial.stimuli.designs.latin_square.table import ItemTable
 from cotrial.stimuli.designs.latin_square.terms import FactorLevels
 from cotrial.stimuli.paradigms.acceptability import CHOSE_TEXT, RATING
 from cotrial.stimuli.paradigms.base import (
@@ -37,7 +37,7 @@ class FactorialTask:
     outline: Outline
     levels: FactorLevels  # A factor's levels can be unknown, and are then those of the rows.
     formula: str = ""
-    table: Table | None = None  # An imported task has none.
+    table: ItemTable | None = None  # An imported task has none.
     varies: Mapping[str, str] = field(default_factory=dict)  # By factor, in words.
 
     @classmethod

@@ -22,7 +22,7 @@ from sqlalchemy import (
     update,
 )
 
-from cotrial.consent.form import Agreement, ConsentForm
+from cotrial.consent.form import Consent, ConsentForm
 from cotrial.experiment_server.store.database import Database, in_utc
 from cotrial.experiment_server.store.schema import (
     ACCURACY,
@@ -79,7 +79,7 @@ class Participant:
     check_passed: bool
     questioned: bool
     completed: bool
-    agreement: Agreement
+    agreement: Consent
     wording_version: str
     prolific_id: str | None
 
@@ -279,7 +279,7 @@ def _found(database: Database, query: Select[Any], **values: str) -> list[Partic
             check_passed=row.check_passed,
             questioned=row.questioned,
             completed=row.completed_at is not None,
-            agreement=Agreement(row.consent_version, in_utc(row.agreed_at)),
+            agreement=Consent(row.consent_version, in_utc(row.agreed_at)),
             wording_version=row.wording_version,
             prolific_id=row.participant_id,
         )

@@ -7,12 +7,12 @@ from itertools import groupby, pairwise
 from cotrial.responses import Cell
 from cotrial.stimuli.designs.base import Finding
 from cotrial.stimuli.designs.latin_square.orders import LONGEST_RUN, can_part
-from cotrial.stimuli.designs.latin_square.table import SWAPPED, Table
+from cotrial.stimuli.designs.latin_square.table import SWAPPED, ItemTable
 from cotrial.stimuli.schedule import Episode, Schedule, Trial
 from cotrial.text import quoted
 
 
-def audit(schedule: Schedule, table: Table) -> list[Finding]:
+def audit(schedule: Schedule, table: ItemTable) -> list[Finding]:
     lists = {n: list(own) for n, own in groupby(schedule.episodes, lambda episode: episode.list)}
     if schedule.layout == "isolated":
         checks = {"items": _isolated(schedule, table)}
@@ -39,7 +39,7 @@ def _spread(counts: Iterable[int]) -> int:
     return max(counts) - min(counts)
 
 
-def _isolated(schedule: Schedule, table: Table) -> Iterator[str]:
+def _isolated(schedule: Schedule, table: ItemTable) -> Iterator[str]:
     if any(len(episode.trials) != 1 for episode in schedule.episodes):
         yield "An episode of the isolated layout has more than one trial."
     found = Counter((t.item, t.text) for episode in schedule.episodes for t in episode.trials)
@@ -49,14 +49,14 @@ def _isolated(schedule: Schedule, table: Table) -> Iterator[str]:
         yield "The isolated layout does not have each row of the table once."
 
 
-def _each_item_once(lists: dict[int, list[Episode]], table: Table) -> Iterator[str]:
+def _each_item_once(lists: dict[int, list[Episode]], table: ItemTable) -> Iterator[str]:
     wanted = sorted([*table.targets, *(each.item for each in table.with_role("filler"))])
     for number, episodes in lists.items():
         if sorted(trial.item for episode in episodes for trial in episode.trials) != wanted:
             yield f"List {number} does not have each item and filler once."
 
 
-def _balance(lists: dict[int, list[Episode]], table: Table) -> Iterator[str]:
+def _balance(lists: dict[int, list[Episode]], table: ItemTable) -> Iterator[str]:
     everywhere = [trial for episodes in lists.values() for trial in _targets(episodes)]
     met = Counter((trial.item, trial.text, _cell(trial, table.factors)) for trial in everywhere)
     for item, rows in table.targets.items():
@@ -81,7 +81,7 @@ def _balance(lists: dict[int, list[Episode]], table: Table) -> Iterator[str]:
                 yield f"List {number}: the conditions do not balance to within one."
 
 
-def _blocks(lists: dict[int, list[Episode]], table: Table) -> Iterator[str]:
+def _blocks(lists: dict[int, list[Episode]], table: ItemTable) -> Iterator[str]:
     for number, episodes in lists.items():
         enough = len(table.with_role("filler")) >= len(episodes)
         for episode in episodes:
@@ -98,7 +98,7 @@ def _blocks(lists: dict[int, list[Episode]], table: Table) -> Iterator[str]:
                 yield f"{where}: its fillers could part more of its targets."
 
 
-def _runs(lists: dict[int, list[Episode]], table: Table) -> Iterator[str]:
+def _runs(lists: dict[int, list[Episode]], table: ItemTable) -> Iterator[str]:
     for number, episodes in lists.items():
         trials = _targets(episodes)
         counts = list(Counter(_cell(trial, table.factors) for trial in trials).values())

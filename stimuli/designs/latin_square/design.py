@@ -12,7 +12,7 @@ from cotrial.stimuli.designs.latin_square import simulation
 from cotrial.stimuli.designs.latin_square.audit import audit
 from cotrial.stimuli.designs.latin_square.lists import build_schedule
 from cotrial.stimuli.designs.latin_square.notes import notes
-from cotrial.stimuli.designs.latin_square.table import SWAPPED, Stimulus, Table
+from cotrial.stimuli.designs.latin_square.table import SWAPPED, ItemTable, Stimulus
 from cotrial.stimuli.items import Item
 from cotrial.stimuli.schedule import Schedule, Trial
 from cotrial.stimuli.simulation import Respondent
@@ -29,8 +29,8 @@ class LatinSquare(Design):
         return [(first, *others), ("text", *others)]
 
     @cached_property
-    def table(self) -> Table:
-        return Table(self.paradigm, self.records)
+    def table(self) -> ItemTable:
+        return ItemTable(self.paradigm, self.records)
 
     @property
     def items(self) -> list[Item]:

@@ -8,11 +8,11 @@ from cotrial.errors import DesignError
 from cotrial.responses import Layout
 from cotrial.stimuli.designs.base import MAX_TRIALS
 from cotrial.stimuli.designs.latin_square.orders import Placed, blocks, refuse_unorderable
-from cotrial.stimuli.designs.latin_square.table import SWAPPED, Stimulus, Table
+from cotrial.stimuli.designs.latin_square.table import SWAPPED, ItemTable, Stimulus
 from cotrial.stimuli.schedule import Episode, Schedule, Trial
 
 
-def build_schedule(table: Table, layout: Layout, seed: int) -> Schedule:
+def build_schedule(table: ItemTable, layout: Layout, seed: int) -> Schedule:
     paradigm = table.paradigm
     shown = [*paradigm.shown, SWAPPED]
     if layout == "isolated":
@@ -26,20 +26,20 @@ def build_schedule(table: Table, layout: Layout, seed: int) -> Schedule:
     return Schedule.hashed(paradigm.name, layout, first, episodes, shown, factors=table.factors)
 
 
-def _sorted(table: Table, role: str) -> list[Stimulus]:
+def _sorted(table: ItemTable, role: str) -> list[Stimulus]:
     """Item 2 comes before item 10."""
     own = (each for each in table.stimuli if each.role == role)
     return sorted(own, key=lambda each: (len(each.item), each.item, each.cell(table.factors)))
 
 
-def _trials(table: Table, placed: list[Placed]) -> tuple[Trial, ...]:
+def _trials(table: ItemTable, placed: list[Placed]) -> tuple[Trial, ...]:
     return tuple(
         stimulus.trial(position, swapped if table.paradigm.swaps else None)
         for position, (stimulus, swapped) in enumerate(placed, 1)
     )
 
 
-def _isolated(table: Table) -> Iterator[Episode]:
+def _isolated(table: ItemTable) -> Iterator[Episode]:
     """Each row in a context of its own. An item's conditions all have their sentences the same way
     round, so that a liking for one place cannot pass for an effect."""
     rows = _sorted(table, "target") + _sorted(table, "filler")
@@ -49,7 +49,7 @@ def _isolated(table: Table) -> Iterator[Episode]:
         yield Episode(1, number, _trials(table, [Placed(row, places[row.item] % 2)]))
 
 
-def _interleaved(table: Table, rng: Random) -> Iterator[Episode]:
+def _interleaved(table: ItemTable, rng: Random) -> Iterator[Episode]:
     """From one list to the next, the level between participants changes first, then the row of the
     square, and the order last. So the first few participants are as balanced as they can be."""
     own, fillers = table.paradigm.design, _sorted(table, "filler")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from statistics import fmean
 
-from cotrial.stimuli.designs.latin_square.table import Table
+from cotrial.stimuli.designs.latin_square.table import ItemTable
 from cotrial.stimuli.schedule import Schedule
 from cotrial.text import first_few, quoted
 
@@ -13,7 +13,7 @@ _MOST_PREDICTABLE = 0.8  # The share of answers that differ from the one before.
 _LENGTH_RATIO = 1.25
 
 
-def notes(table: Table, schedule: Schedule) -> Iterator[str]:
+def notes(table: ItemTable, schedule: Schedule) -> Iterator[str]:
     """`schedule` is the one that people take."""
     yield from _unlike_conditions(table)
     yield from _uneven_numbers(table)
@@ -21,7 +21,7 @@ def notes(table: Table, schedule: Schedule) -> Iterator[str]:
     yield from _order(table, schedule)
 
 
-def _unlike_conditions(table: Table) -> Iterator[str]:
+def _unlike_conditions(table: ItemTable) -> Iterator[str]:
     alike = [
         item
         for item, rows in table.targets.items()
@@ -45,7 +45,7 @@ def _unlike_conditions(table: Table) -> Iterator[str]:
             )
 
 
-def _uneven_numbers(table: Table) -> Iterator[str]:
+def _uneven_numbers(table: ItemTable) -> Iterator[str]:
     conditions, items = len(table.cells(table.within)), len(table.targets)
     if items < conditions:
         yield f"With {items} items in {conditions} conditions, no participant meets them all."
@@ -62,7 +62,7 @@ def _uneven_numbers(table: Table) -> Iterator[str]:
         )
 
 
-def _unused_columns(table: Table) -> Iterator[str]:
+def _unused_columns(table: ItemTable) -> Iterator[str]:
     for name in ("question", "options", "context"):
         unshown = name in table.further and name not in table.paradigm.shown
         if unshown and any(each.columns[table.further[name]] for each in table.stimuli):
@@ -71,7 +71,7 @@ def _unused_columns(table: Table) -> Iterator[str]:
         yield f"The results have columns of these names already, and so keep {first_few(renamed)}."
 
 
-def _order(table: Table, schedule: Schedule) -> Iterator[str]:
+def _order(table: ItemTable, schedule: Schedule) -> Iterator[str]:
     paradigm = table.paradigm
     if paradigm.swaps and paradigm.design.orders % 2:
         yield "With an odd number of `orders`, one of an item's sentences comes first more often."

@@ -10,7 +10,7 @@ from math import ceil
 from random import Random
 from typing import NamedTuple
 
-from cotrial.stimuli.designs.latin_square.table import Levels, Stimulus, Table
+from cotrial.stimuli.designs.latin_square.table import ItemTable, Levels, Stimulus
 from cotrial.text import first_few
 
 LONGEST_RUN = 2
@@ -26,7 +26,7 @@ def can_part(counts: Sequence[int]) -> bool:
     return max(counts) <= LONGEST_RUN * (sum(counts) - max(counts) + 1)
 
 
-def refuse_unorderable(table: Table, targets: list[Placed], fillers: int) -> None:
+def refuse_unorderable(table: ItemTable, targets: list[Placed], fillers: int) -> None:
     """Where one condition outnumbers the others too far, only fillers can break its runs."""
     counts = Counter(each.stimulus.cell(table.factors) for each in targets)
     if len(counts) == 1 or can_part(list(counts.values())) or fillers >= len(targets):
@@ -41,7 +41,7 @@ def refuse_unorderable(table: Table, targets: list[Placed], fillers: int) -> Non
 
 
 def blocks(
-    table: Table, targets: list[Placed], fillers: list[Placed], rng: Random
+    table: ItemTable, targets: list[Placed], fillers: list[Placed], rng: Random
 ) -> Iterator[list[Placed]]:
     """As few as `max_episode_trials` allows, with even shares of the targets and the fillers."""
     targets, fillers = _without_runs(table, targets, rng), rng.sample(fillers, len(fillers))
@@ -61,7 +61,7 @@ def _shares(placed: list[Placed], count: int) -> Iterator[list[Placed]]:
         yield placed[start : start + size + (1 if number < longer else 0)]
 
 
-def _without_runs(table: Table, targets: list[Placed], rng: Random) -> list[Placed]:
+def _without_runs(table: ItemTable, targets: list[Placed], rng: Random) -> list[Placed]:
     """Each next condition is drawn in proportion to what is left of it, unless the commonest one
     has to come now, or the last one has run long enough."""
     left: dict[Levels, list[Placed]] = {}

@@ -6,7 +6,7 @@ from typing import Any
 
 from cotrial.errors import CotrialError
 from cotrial.provenance import atomic_text
-from cotrial.stimuli.designs.latin_square.table import Table
+from cotrial.stimuli.designs.latin_square.table import ItemTable
 from cotrial.stimuli.paradigms.base import Paradigm
 from cotrial.stimuli.settings import settings_from
 from cotrial.stimuli.templates import TEMPLATES, finish_study, refuse_existing, study_language
@@ -40,7 +40,7 @@ def write_study(
         section.update({"factors": list(factors) or implied, **kind.implied_design(records)})
         section.pop("simulation", None)  # Its effects are those of the template's own factors.
         document["stimuli_source"] = f"Items from {items.name}."
-    Table(kind(settings_from(document.unwrap(), "The new study")), records)
+    ItemTable(kind(settings_from(document.unwrap(), "The new study")), records)
     with atomic_text(folder / kind.file) as file:
         write_table(file, filter(None, records[0].cells), (record.cells for record in records))
     finish_study(folder, template, tomlkit.dumps(document))

@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from cotrial.stimuli.sections import Distinct, Name, Section
+from cotrial.stimuli.sections import Distinct, Name, SettingsSection
 from cotrial.text import trimmed
 
 MAX_FACTORS = 6
@@ -16,7 +16,7 @@ _Effect = Annotated[float, Field(ge=-20, le=20)]
 _Spread = Annotated[float, Field(ge=0, le=10)]
 
 
-class SimulatedScale(Section):
+class SimulatedScale(SettingsSection):
     """The true effects on one scale, by term, and how much participants and items differ."""
 
     effects: dict[str, _Effect] = Field(default={})  # A term that is not listed has no effect.
@@ -44,7 +44,7 @@ class SimulatedAnswers(SimulatedScale):
     time: SimulatedTimes = Field(default_factory=SimulatedTimes)
 
 
-class LatinSquareKeys(Section):
+class LatinSquareKeys(SettingsSection):
     factors: Columns | None = None  # Any list, the empty one too, chooses this design.
     between: Columns = ()  # Those of the factors that vary between participants.
     orders: int = Field(default=4, ge=1, le=100)  # Of each list.

@@ -20,7 +20,7 @@ from typing import cast
 from cotrial.errors import DesignError, suggestion
 from cotrial.responses import Response
 from cotrial.stimuli.designs.latin_square.settings import SimulatedAnswers, SimulatedScale
-from cotrial.stimuli.designs.latin_square.table import Table
+from cotrial.stimuli.designs.latin_square.table import ItemTable
 from cotrial.stimuli.designs.latin_square.terms import Term, terms_of
 from cotrial.stimuli.paradigms.base import Paradigm
 from cotrial.stimuli.schedule import Trial
@@ -56,7 +56,7 @@ class _Traits:
 class _Scale:
     """A participant or an item has an effect of its own for each term that varies within it."""
 
-    def __init__(self, table: Table, own: SimulatedScale, baseline: float, seed: str) -> None:
+    def __init__(self, table: ItemTable, own: SimulatedScale, baseline: float, seed: str) -> None:
         self._own, self._seed = own, seed
         self._population = _Traits(baseline, true_effects(table, own))
         terms = terms_of(table.levels)
@@ -80,7 +80,7 @@ class _Scale:
         return _Traits.drawn(rng, self._own.item_sd, self._own.item_effect_sd, self._in_items)
 
 
-def true_effects(table: Table, scale: SimulatedScale) -> dict[Term, float]:
+def true_effects(table: ItemTable, scale: SimulatedScale) -> dict[Term, float]:
     """Those that the study file lists. An interaction's factors can stand in any order."""
 
     def parts(name: str) -> frozenset[str]:
@@ -99,7 +99,9 @@ def true_effects(table: Table, scale: SimulatedScale) -> dict[Term, float]:
     return found
 
 
-def respondent(table: Table, seed: int, population: SimulatedAnswers | None = None) -> Respondent:
+def respondent(
+    table: ItemTable, seed: int, population: SimulatedAnswers | None = None
+) -> Respondent:
     paradigm = table.paradigm
     own = population or paradigm.design.simulation
     baseline = _default_baseline(paradigm) if own.baseline is None else own.baseline

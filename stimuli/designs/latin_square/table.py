@@ -42,7 +42,7 @@ class Stimulus:
         return Trial(position, self.item, self.role, self.text, self.answer, self.levels, columns)
 
 
-class Table:
+class ItemTable:
     """Each factor varies `within` participants and items, `between_participants`, or
     `between_items`."""
 

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from cotrial.stimuli.sections import Distinct, Name, Question, Section, Share
+from cotrial.stimuli.sections import Distinct, Name, Question, SettingsSection, Share
 
 Lags = Annotated[tuple[Annotated[int, Field(ge=0, le=500)], ...], Field(min_length=1), Distinct]
 
@@ -16,7 +16,7 @@ NOTICED = Question.model_construct(
 )
 
 
-class RepetitionKeys(Section):
+class RepetitionKeys(SettingsSection):
     """In a task's section."""
 
     lags: Lags = (1, 3, 7)
@@ -29,7 +29,7 @@ class LongRepetitionKeys(RepetitionKeys):
     lags: Lags = (1, 3, 7, 15)
 
 
-class ProbeSettings(Section):
+class ProbeSettings(SettingsSection):
     labels: Annotated[tuple[Name, Name], Distinct] = ("A", "B")
     mapping: Name = "Answer {0} if a word is {1}, and {2} if it is {3}."
     reversal: Name = "The labels are now reversed."
@@ -44,7 +44,7 @@ class ProbeSettings(Section):
         return self
 
 
-class Population(Section):
+class Population(SettingsSection):
     """The population that `simulate` draws from. Lists run over exposures, from the first."""
 
     rt_ms: tuple[Annotated[float, Field(gt=0)], ...] = Field(

@@ -57,7 +57,7 @@ def _mean_one(rng: Random, sd: float) -> float:
     return rng.lognormvariate(-(sd**2) / 2, sd)
 
 
-class _Traits:
+class _Deviation:
     """How one person or one item differs from the population."""
 
     def __init__(self, rng: Random, spread: _Spread) -> None:
@@ -143,13 +143,13 @@ def respondent(task: str, items: list[Item], effects: Population, seed: int) -> 
     rarity = _rarity(items)
 
     @cache
-    def item_traits(item: str) -> _Traits:
-        traits = _Traits(Random(f"{seed} {task} {item}"), _ITEMS)
+    def item_traits(item: str) -> _Deviation:
+        traits = _Deviation(Random(f"{seed} {task} {item}"), _ITEMS)
         traits.gain *= 1 + effects.rare_word_gain * rarity.get(item, 0)
         return traits
 
     def respond(part: Part, rng: Random) -> Iterator[Response]:
-        person = _Traits(rng, _PEOPLE)
+        person = _Deviation(rng, _PEOPLE)
         for episode in part.episodes:
             earlier: list[Response] = []
             for trial in episode.trials:
@@ -180,8 +180,8 @@ def _respond(
     part: Part,
     trial: Trial,
     effects: Population,
-    person: _Traits,
-    item: _Traits,
+    person: _Deviation,
+    item: _Deviation,
     delay_ms: float,
     rng: Random,
 ) -> Response:
