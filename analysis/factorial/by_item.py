@@ -55,7 +55,7 @@ def by_item_regression(rows: pd.DataFrame, conditions: Conditions, measure: Meas
     between = conditions.of([name for name in conditions.factors if name not in within.factors])
     grid = ItemGrid.of(rows, within)
     effects = grid.effects(grid.means(rows[measure.column].to_numpy()))
-    whole = ~np.isnan(effects).any(axis=1)
+    whole = ~np.isnan(effects.sum(axis=1))
     items = rows.drop_duplicates("item").set_index("item").loc[grid.items[whole]]
     if (df := len(items) - between.count) < 1:
         raise FitError(

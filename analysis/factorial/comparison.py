@@ -65,7 +65,7 @@ def _verdict(people: Estimate, model: Estimate, same: bool) -> str:
         return SAME if same else OPPOSITE
     if people.p < ALPHA:
         return "not shown in the model"
-    return "not shown in people" if model.p < ALPHA else "shown in neither"
+    return "not shown in the participants" if model.p < ALPHA else "shown in neither"
 
 
 def _items(items: ItemEffects, term: str, predicted: Floats) -> Iterator[Row]:

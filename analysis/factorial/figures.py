@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 from math import ceil
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -133,7 +133,8 @@ def _interaction_plots(panels: Sequence[Panel], factors: Sequence[str]) -> Figur
     every = [row["levels"] for panel in panels for row in panel.rows]
     along = list(dict.fromkeys(levels[0] for levels in every))
     looks = looks_of(", ".join(levels[1:]) for levels in every)
-    (figure, cells), handles = _grid(len(panels), _even_width(len(panels)), 2.6), {}
+    figure, cells = _grid(len(panels), _even_width(len(panels)), 2.6)
+    handles: dict[str, Any] = {}
     for panel, axes in zip(panels, cells, strict=True):
         for place, (name, look) in enumerate(looks.items()):
             own = [row for row in panel.rows if ", ".join(row["levels"][1:]) == name]

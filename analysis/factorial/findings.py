@@ -96,9 +96,8 @@ def _without_superseded(data: StudyData) -> pd.DataFrame:
     for runs in alike.values():
         if runs[1:]:
             cells = responses[responses["run"].isin(runs)].groupby("run").count()
-            fullest = cells.sum(axis=1).idxmax()
-            lesser = cells.drop(fullest).le(cells.loc[fullest]).all(axis=1)
-            lesser &= cells.drop(fullest).gt(0).sum(axis=1) < cells.loc[fullest].gt(0).sum()
+            fullest = cells.iloc[int(cells.sum(axis=1).argmax())]
+            lesser = cells.le(fullest).all(axis=1) & (cells.gt(0).sum(axis=1) < fullest.gt(0).sum())
             responses = responses[~responses["run"].isin(lesser.index[lesser])]
     return responses
 

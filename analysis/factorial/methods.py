@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 
 from cotrial.analysis.factorial.findings import TaskSamples
 from cotrial.analysis.factorial.item_effects import SPLITS
@@ -75,11 +76,11 @@ def _answers_in_words(table: ItemTable) -> str:
 def _design(samples: TaskSamples, study: Study) -> Iterator[str]:
     """The study's files describe only those trials that they would still give."""
     task, current = samples.task, list[Sample]()
+    hash_of = cache(lambda layout: study.tasks[task.name].schedule(layout).hash)
     for each in samples.all:
         series = each.series
         if task.table and series.schedule != UNSCHEDULED:
-            layout = "isolated" if series.layout == "isolated" else "interleaved"
-            if series.schedule == study.tasks[task.name].schedule(layout).hash:
+            if series.schedule == hash_of(series.layout):
                 current.append(each)
     if task.table and current:
         yield from _scheduled(task, task.table, current, study)

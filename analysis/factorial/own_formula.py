@@ -104,7 +104,7 @@ def _table(rows: pd.DataFrame, conditions: Conditions, formula: Formula) -> pd.D
     grouping_only = set(formula.columns()) - set(formula.measured_columns())
     for name in set(formula.columns()) - set(table):
         raise FitError(
-            f"The formula uses '{name}', which these trials lack. {suggestion(name, list(table))}"
+            f"The formula uses '{name}', which these trials lack. {suggestion(name, table.columns)}"
         )
     table = table[formula.columns()].copy()
     for name in formula.columns():

@@ -69,7 +69,7 @@ class Sample:
 
     def means(self, rows: pd.DataFrame, values: "pd.Series[float]", binary: bool) -> Mean:
         clusters = [rows["item"], rows["agent"]] if self.series.is_people else [rows["item"]]
-        return mean_with_interval(values.to_numpy(float), clusters, binary)
+        return mean_with_interval(np.asarray(values, np.float64), clusters, binary)
 
     def by_condition(self, rows: pd.DataFrame) -> Iterator[tuple[Row, pd.DataFrame]]:
         """Each condition that has rows, with a column for each of the task's factors."""

@@ -66,12 +66,16 @@ class FactorialSection(Section):
             measure = outcome.measure
             named[measure.name] = {"label": measure.label, "unit": measure.unit}
             named[outcome.name] = {"label": outcome.label, "unit": outcome.unit}
+        first = [own for each in samples.people for own in each.outcomes]
+        first += [own for each in samples.headline_models for own in each.outcomes[:1]]
         headline = {
-            (s.series.agent, s.series.layout) for s in (*samples.people, *samples.headline_models)
+            (own.sample.series.agent, own.sample.series.layout, measure)
+            for own in first
+            for measure in (own.name, own.measure.name)
         }
 
         def shown(row: Row) -> Row:
-            added = {"is_headline": (row["agent"], row["layout"]) in headline}
+            added = {"is_headline": (row["agent"], row["layout"], row.get("measure")) in headline}
             if value := next((name for name in ("mean", "r") if name in row), None):
                 added["estimate"] = row[value]
             return row | named.get(row.get("measure", ""), {}) | added
@@ -81,12 +85,11 @@ class FactorialSection(Section):
             for name, rows in self.tables.items()
             if name not in ("item_effects", "cloze_answers")
         }
-        levels = {
-            f: own for each in reversed(samples.all) for f, own in each.conditions.levels.items()
-        }
+        fullest = max((each.conditions for each in samples.all), key=lambda own: own.count)
         context = {
             "task": samples.task,
-            "levels": levels,
+            "levels": fullest.levels,
+            "lacking": [own for own in samples.all if own.outcomes and own.conditions != fullest],
             "factor_columns": {factor: column_of(factor) for factor in samples.task.levels},
         }
         return Passage("factorial/task.html", tables, context)

@@ -13,7 +13,7 @@ from cotrial.analysis.report.prose import amount, counted, listed
 from cotrial.responses import Row, Tables, where
 from cotrial.stimuli.designs.latin_square.terms import Term
 
-_MOST_TERMS = 15  # More are left to the table.
+_MOST_TERMS, _MOST_NAMED = 15, 4  # More are left to the table.
 
 
 def sentences(samples: TaskSamples, tables: Tables) -> Iterator[str]:
@@ -23,20 +23,27 @@ def sentences(samples: TaskSamples, tables: Tables) -> Iterator[str]:
             continue
         who = f"{people.series.agent} ({people.series.rows['agent'].nunique():,})"
         for outcome in people.outcomes:
-            yield f"{who}, {_lower(outcome.label)}. {' '.join(_of_outcome(outcome, tables))}"
+            yield from (f"{who}: {_lower(text)}" for text in _of_outcome(outcome, tables))
         if norms := _rows(tables, "cloze_norms", people.labels()):
             frames, share = len(norms), sum(row["commonest_share"] for row in norms) / len(norms)
             yield (
-                f"{who}, cloze norms. Over {counted(frames, 'frame')}, the commonest answer has a "
-                f"mean share of {share:.0%}."
+                f"{who}: over {counted(frames, 'frame')}, the commonest answer has a mean share "
+                f"of {share:.0%}."
             )
     for model in samples.headline_models:
-        who = _model_name(model, tables)
-        for outcome in model.outcomes[:1]:
-            yield f"{who}, {_lower(outcome.label)}. {' '.join(_of_outcome(outcome, tables))}"
-        for people in samples.people[:1]:
-            if found := list(_beside(people, model, tables)):
-                yield f"{who}, beside {agent_name(people.series)}. {' '.join(found)}"
+        yield from _of_model(model, samples, tables)
+
+
+def _of_model(model: Sample, samples: TaskSamples, tables: Tables) -> Iterator[str]:
+    """Where its effects are set beside people's, their sizes are left to the table."""
+    who, people = _model_name(model, tables), next(iter(samples.people), None)
+    for outcome in model.outcomes[:1]:
+        is_compared = bool(_rows(tables, "effect_signs", outcome.labels()))
+        if own := list((_overall if is_compared else _of_outcome)(outcome, tables)):
+            yield f"{who}: {_lower(' '.join(own))}"
+    if people and (found := list(_beside(people, model, tables))):
+        measure = f" by {_lower(model.outcomes[0].label)}," if model.outcomes else ""
+        yield f"{who},{measure} beside {agent_name(people.series)}: {_lower(' '.join(found))}"
 
 
 def _rows(tables: Tables, name: str, labels: Row, **more: object) -> list[Row]:
@@ -60,25 +67,29 @@ def _model_name(model: Sample, tables: Tables) -> str:
     return f"{model.series.agent} ({', '.join(notes)})"
 
 
-def _of_outcome(outcome: Outcome, tables: Tables) -> Iterator[str]:
-    measure, sample = outcome.measure, outcome.sample
-    plain = outcome.labels(measure.name)
+def _overall(outcome: Outcome, tables: Tables) -> Iterator[str]:
+    plain = outcome.labels(outcome.measure.name)
     if shares := _rows(tables, "choice_accuracy", plain, overall=1, items=ALL_ITEMS):
         yield f"Accuracy is {_percent(shares[0])}."
-    elif not sample.conditions.factors:
+    elif not outcome.sample.conditions.factors:
         [mean] = _rows(tables, "condition_means", plain)
-        yield f"The mean is {_plain(mean, 'mean')}."
+        yield f"Mean {_lower(outcome.measure.label)} is {_plain(mean, 'mean')}."
+
+
+def _of_outcome(outcome: Outcome, tables: Tables) -> Iterator[str]:
+    sample, label = outcome.sample, _lower(outcome.label)
+    yield from _overall(outcome, tables)
     if not outcome.is_regressed or not (sample.conditions.factors or sample.task.formula):
         return
     if problem := outcome.regression.problem:
-        yield f"No effects were estimated. {problem}"
+        yield f"The effects on {label} were not estimated. {problem}"
         return
     told = list(_of_effects(outcome, tables))
     yield from told[:_MOST_TERMS]
     if told[_MOST_TERMS:]:
         yield f"The table of effects has {len(told) - _MOST_TERMS:,} more."
     if outcome.regression.lacks_slopes:
-        yield f"The model lacks {outcome.regression.dropped}, so its tests may claim too much."
+        yield f"The fit of {label} lacks {outcome.regression.dropped}, so it may claim too much."
 
 
 def _of_effects(outcome: Outcome, tables: Tables) -> Iterator[str]:
@@ -94,40 +105,40 @@ def _of_effects(outcome: Outcome, tables: Tables) -> Iterator[str]:
         if term and whole in jointly:
             if test := tests.pop(whole, None):
                 figures = f"F({test['df1']}, {number(test['df2'], 0)}) = {number(test['f'])}"
-                yield f"{_claim(term.factors, test['p'] < ALPHA)}: {figures}, {_p(test)}."
+                yield f"{_claim(outcome, term.factors, test['p'] < ALPHA)}, {figures}, {_p(test)}."
         elif row["term"] != INTERCEPT:
             size = amount(in_ms[row["term"]], "ms") if in_ms else amount(row, outcome.unit)
-            yield _of_effect(row, term, size)
+            yield _of_effect(outcome, row, term, size)
 
 
-def _of_effect(row: Row, term: Term | None, size: str) -> str:
+def _of_effect(outcome: Outcome, row: Row, term: Term | None, size: str) -> str:
     if is_missing(row["p"]):
         return f"The effect of {row['term']} is the same in every item, so it has no test: {size}."
     is_shown, figures = row["p"] < ALPHA, f"{size}, {_p(row)}"
     if term and is_shown and len(term.contrasts) == 1:
         [own], higher = term.contrasts, "higher" if row["estimate"] > 0 else "lower"
-        return f"It is {higher} where {own.factor} is {own.level} than {own.reference}: {figures}."
-    return f"{_claim(term.factors if term else [row['term']], is_shown)}: {figures}."
+        levels = f"where {own.factor} is “{own.level}” than where it is “{own.reference}”"
+        return f"{outcome.label} is {higher} {levels}, {figures}."
+    return f"{_claim(outcome, term.factors if term else [row['term']], is_shown)}, {figures}."
 
 
-def _claim(factors: Sequence[str], is_shown: bool) -> str:
+def _claim(outcome: Outcome, factors: Sequence[str], is_shown: bool) -> str:
     kind = "interaction" if len(factors) > 1 else "effect"
-    if is_shown:
-        return f"There is an {kind} of {listed(factors)}"
-    return f"An {kind} of {listed(factors)} is not shown"
+    what = f"{kind} of {listed(factors)} on {_lower(outcome.label)}"
+    return f"There is an {what}" if is_shown else f"An {what} is not shown"
 
 
 def _beside(people: Sample, model: Sample, tables: Tables) -> Iterator[str]:
     own = model.labels() | {"people": people.series.agent}
     for outcome in model.outcomes[:1]:
         yield from _of_signs(_rows(tables, "effect_signs", own, measure=outcome.name))
-        yield from map(_of_items, _rows(tables, "item_agreement", own, measure=outcome.name)[:4])
+        yield from _of_items(_rows(tables, "item_agreement", own, measure=outcome.name))
         shared = {"overall": 1, "items": PEOPLES_ITEMS}
         for row in _rows(tables, "choice_accuracy", outcome.labels(), **shared):
             yield f"On the items that they had, its accuracy is {_percent(row)}."
-    for outcome in model.outcomes[1:]:
-        if rows := _rows(tables, "effect_signs", own, measure=outcome.name, verdict=OPPOSITE):
-            yield f"By “{_lower(outcome.label)}”, the signs are opposite for {_terms(rows)}."
+    others = {outcome.name for outcome in model.outcomes[1:]}
+    if any(r["measure"] in others for r in _rows(tables, "effect_signs", own, verdict=OPPOSITE)):
+        yield "On another of its measures, some effect has the opposite sign to theirs."
     for row in _rows(tables, "cloze_agreement", own):
         yield (
             f"Its word is their commonest answer in {row['gave_commonest']:.0%} of "
@@ -141,23 +152,32 @@ def _of_signs(rows: list[Row]) -> Iterator[str]:
     if opposite := where(rows, verdict=OPPOSITE):
         yield f"The signs are opposite for {_terms(opposite)}."
     if open_ := [row for row in rows if row["verdict"] not in (SAME, OPPOSITE)]:
-        yield f"For {_terms(open_)}, the sign is left open on one side or on both."
+        yield f"The sign is left open for {_terms(open_)}, on one side or both."
 
 
-def _terms(rows: list[Row]) -> str:
-    return listed(row["term"] for row in rows) if len(rows) < 5 else f"{len(rows):,} contrasts"
+def _terms(rows: list[Row], last: str = "and") -> str:
+    if len(rows) > _MOST_NAMED:
+        return f"{len(rows):,} contrasts"
+    return listed((row["term"] for row in rows), last)
 
 
-def _of_items(row: Row) -> str:
-    what = f"the effect of {row['term']} in {row['items']:,} items"
-    if row["term"] == EACH_TEXT:
-        what = f"the means of {row['items']:,} texts"
-    if is_missing(row["r"]):
-        return f"There is no correlation to work out for {what}, since one side does not vary."
-    ceiling = f"the ceiling is {number(row['ceiling'])}"
+def _of_items(rows: list[Row]) -> Iterator[str]:
+    """Of the items' own effects, those whose interval lies above 0 count as predicted."""
+    known = [row for row in rows if not is_missing(row["r"])]
+    for row in where(known, term=EACH_TEXT):
+        yield f"Over {row['items']:,} texts, {_correlation(row)}."
+    effects = [row for row in known if row["term"] != EACH_TEXT]
+    predicted = [row for row in effects if row["low"] > 0]
+    for row in predicted[:_MOST_NAMED]:
+        yield f"It predicts the items' effects of {row['term']}: {_correlation(row)}."
+    if others := [row for row in effects if row not in predicted]:
+        yield f"It is not shown to predict the items' effects of {_terms(others, 'or')}."
+
+
+def _correlation(row: Row) -> str:
     if is_missing(row["ceiling"]):
-        ceiling = "the participants' own values have no measurable reliability"
-    return f"For {what}, r = {_plain(row, 'r')}, and {ceiling}."
+        return f"r = {_plain(row, 'r')}, with no ceiling that could be measured"
+    return f"r = {_plain(row, 'r')}, against a ceiling of {number(row['ceiling'])}"
 
 
 def _plain(row: Row, name: str) -> str:

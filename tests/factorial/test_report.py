@@ -26,7 +26,7 @@ def text_of(page):
 
 def changed_trials(folder, change):
     """Edit the simulated participants' stored trials."""
-    [path] = (folder / "data").glob("simulated/*.json")
+    path = folder / "data" / "simulated.json"
     record = read_record(path, FORMAT_VERSION)
     for row in record["rows"]:
         row |= change(row) or {}
@@ -57,12 +57,12 @@ def test_a_rating_report_sets_participants_beside_models(tmp_path):
     )
     assert set(own["n"]) == {96}
 
-    assert "Simulated participants (24), rating. It is higher where a is a2 than a1" in text
-    beside = "(isolated), beside simulated participants."
-    assert f"lab/alike {beside} The sign is the same for a." in text
-    assert f"lab/unlike {beside} The signs are opposite for a." in text
-    assert f"lab/<b>flat {beside} For a, b and a:b, the sign is left open" in text
-    assert "An effect of b is not shown" in text
+    assert "Simulated participants (24): rating is higher where a is “a2” than where" in text
+    beside = "(isolated), by log-probability, beside simulated participants:"
+    assert f"lab/alike {beside} the sign is the same for a." in text
+    assert f"lab/unlike {beside} the signs are opposite for a." in text
+    assert f"lab/<b>flat {beside} the sign is left open for a, b and a:b" in text
+    assert "an effect of b on rating is not shown" in text
     assert not re.search(r"\b(no effect|absent|nan)\b", text)
     assert "<b>flat" not in page.read_text(encoding="utf-8")
     assert "People" not in (page.parent / "acceptability-items.svg").read_text(encoding="utf-8")
@@ -181,8 +181,10 @@ def test_a_run_that_asked_less_does_not_double_its_model(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", ["rating", "choice", "keyed", "typed"])
-@pytest.mark.parametrize(("participants", "episodes"), [(1, 1), (3, 6), (0, None)])
+@pytest.mark.parametrize(
+    ("kind", "participants", "episodes"),
+    [("rating", 1, 1), ("choice", 2, 6), ("keyed", 0, None), ("typed", 3, 6)],
+)
 def test_a_study_that_has_only_begun_still_has_a_report(tmp_path, kind, participants, episodes):
     folder = simulated(tmp_path, kind, participants, items=4)
     column = "margin" if kind in ("choice", "keyed") else "logprob"

@@ -151,7 +151,7 @@ def plant_model(folder, name, scores, layout="isolated", episodes=None, requests
     )
     rows = [schedule.row(e, trial) for e in schedule.episodes[:episodes] for trial in e.trials]
     run = Run(study.data, provenance)
-    run.describe({"checks": {}})
+    run.describe({"checks": None, "example_prompt": "", "parameters": 1})
     run.add([row | {"response": ""} | scores(row) for row in rows], "cpu")
 
 
