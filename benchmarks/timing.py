@@ -17,6 +17,7 @@ from playwright.sync_api import sync_playwright
 
 use_test_helpers()
 
+from helpers.judgments import judgment_study
 from helpers.participant import Participant
 from helpers.studies import configure, serving
 
@@ -45,7 +46,7 @@ STOCK = """([trials, trial_duration]) => {
 }"""
 
 
-def press_keys(page, between=lambda: None):
+def press_keys(page, between=lambda: None, key="f", code="KeyF"):
     """The true delays, in milliseconds."""
     devtools, rng, delays = page.context.new_cdp_session(page), random.Random(0), []
     for _ in range(TRIALS):
@@ -54,7 +55,7 @@ def press_keys(page, between=lambda: None):
         between()
         delays.append(1000 * (time.time() - painted))
         for kind in ("keyDown", "keyUp"):
-            devtools.send("Input.dispatchKeyEvent", {"type": kind, "key": "f", "code": "KeyF"})
+            devtools.send("Input.dispatchKeyEvent", {"type": kind, "key": key, "code": code})
     return delays
 
 
@@ -89,6 +90,17 @@ def ours(page, folder, slow):
     return workflows.responses(folder)["rt_ms"][:TRIALS] - delays
 
 
+def ratings(page, folder):
+    """The scale is the largest thing that a trial draws."""
+    sentences = [{"text": f"This is sentence {number}."} for number in range(TRIALS + 1)]
+    configure(judgment_study(folder, sentences, scale=11), timing={"fixation_ms": FIXATION_MS})
+    with serving(folder) as url:
+        Participant(page, url).press("Start")
+        delays = press_keys(page, key="4", code="Digit4")
+        page.wait_for_timeout(1000)
+    return workflows.responses(folder)["rt_ms"][:TRIALS] - delays
+
+
 def stock(page, folder):
     (folder / "stock.html").write_text("<!doctype html><body></body>")
     page.goto((folder / "stock.html").as_uri())
@@ -104,6 +116,7 @@ def main(root):
     runs = {
         "cotrial": lambda page: ours(page, root / "quick", slow=False),
         "cotrial, slow saves": lambda page: ours(page, root / "slow", slow=True),
+        "cotrial, ratings": lambda page: ratings(page, root / "ratings"),
         "stock jsPsych": lambda page: stock(page, root),
     }
     targets = {}

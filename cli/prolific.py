@@ -35,9 +35,8 @@ def create(
         out.print(
             f"To pay those of an earlier study, pass --study {' or '.join(prolific.earlier)}."
         )
-    out.print(
-        f"Look it over on Prolific. Next: cotrial prolific publish {folder}{' --remote' * remote}"
-    )
+    option = " --remote" if remote else ""
+    out.print(f"Look it over on Prolific. Next: cotrial prolific publish {folder}{option}")
 
 
 @app.command()
@@ -84,15 +83,18 @@ def reconcile(
     for verdict, advice in VERDICTS.items():
         if not (own := [each for each in everyone if each.verdict == verdict]):
             continue
-        out.print(f"{len(own):6} {verdict}{': ' * bool(advice)}{advice}")
+        heading = f"{len(own):6} {verdict}"
+        out.print(f"{heading}: {advice}" if advice else heading)
         for each in own if verdict in NEED_A_LOOK else ():
             stored, submission = each.stored, each.submission
+            under = " under another submission" if stored.other_submission else ""
             facts = [
                 stored.pseudonym or ("erased" if stored.erased else "no data"),
                 submission.status,
-                f"{stored.trials} trials" + " under another submission" * stored.other_submission,
-                *[f"submission {submission.id}"] * show_ids,
+                f"{stored.trials} trials{under}",
             ]
+            if show_ids:
+                facts.append(f"submission {submission.id}")
             out.print(f"{'':9}{', '.join(facts)}")
     if any(each.submission.status == AWAITING for each in everyone):
         out.print(AUTOMATIC_APPROVAL)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from markupsafe import Markup, escape
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from babel import Locale
 
 FILE = "texts.toml"
+Text = str | list[str]  # A line, or paragraphs.
 _FIELD = re.compile(r"\{([a-z]+)\}")
 
 
@@ -37,7 +38,7 @@ def amount(money: float, language: str) -> str:
 class Texts:
     def __init__(self, folder: Path, contact: str, debrief: Sequence[str] = ()) -> None:
         """`debrief` is that of the study's designs, if they have one."""
-        self._texts: dict[str, Any] = _flat(Path(__file__).with_name(FILE))
+        self._texts = _flat(Path(__file__).with_name(FILE))
         if debrief:
             self._texts["debrief.text"] = list(debrief)
         if (path := folder / FILE).exists():
@@ -45,7 +46,7 @@ class Texts:
                 self._texts[key] = self._checked(path, key, text)
         self.contact = contact or self._texts["common.contact"]
 
-    def on_record(self, on_screens: Collection[str]) -> dict[str, Any]:
+    def on_record(self, on_screens: Collection[str]) -> dict[str, Text]:
         """All but the directions for screens that the study lacks: a release that adds a screen
         must not seem to have changed what its participants read."""
         if unknown := sorted(set(on_screens) - self._texts.keys()):
@@ -60,7 +61,7 @@ class Texts:
         return self.line(key).unescape()
 
     def line(self, key: str, **fields: object) -> Markup:
-        return self._filled(self._texts[key], fields)
+        return self._filled(str(self._texts[key]), fields)
 
     def paragraphs(self, section: str) -> list[Markup]:
         return [self._filled(text, {}) for text in self._texts[f"{section}.text"]]
@@ -74,7 +75,7 @@ class Texts:
 
         return Markup(_FIELD.sub(value, escape(text)))
 
-    def _checked(self, path: Path, key: str, text: object) -> str | list[str]:
+    def _checked(self, path: Path, key: str, text: object) -> Text:
         if key not in self._texts:
             raise CotrialError(f"{path}: there is no text '{key}'. {suggestion(key, self._texts)}")
         several = isinstance(self._texts[key], list)
@@ -88,7 +89,7 @@ class Texts:
         return list(map(str, texts)) if several else str(text)
 
 
-def _flat(path: Path) -> dict[str, Any]:
+def _flat(path: Path) -> dict[str, Text]:
     return {
         f"{section}.{key}" if key else section: text
         for section, texts in read_toml(path).items()

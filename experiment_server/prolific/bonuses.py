@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypedDict
 
 from filelock import FileLock
 
@@ -33,20 +33,29 @@ class Payout:
     total_cents: float = 0  # Of those paid now, with fees and VAT.
 
 
+State = Literal["sent", "paid"]
+
+
+class Entry(TypedDict):
+    cents: int
+    state: State
+
+
 class Ledger:
     """Submissions are hashed, so that Prolific's ids stay in the one table that has them."""
 
     def __init__(self, path: Path, label: str) -> None:
         self._path, self._label = path, label
-        self._entries: dict[str, dict[str, Any]] = (
+        self._entries: dict[str, dict[str, Entry]] = (
             read_record(path, FORMAT_VERSION)["bonuses"] if path.exists() else {}
         )
 
-    def entry(self, submission: str) -> dict[str, Any] | None:
+    def entry(self, submission: str) -> Entry | None:
         return self._entries.get(content_hash(submission), {}).get(self._label)
 
     def has_paid(self, submission: str) -> bool:
-        return (self.entry(submission) or {}).get("state") == "paid"
+        entry = self.entry(submission)
+        return entry is not None and entry["state"] == "paid"
 
     def under_other_labels(self, submission: str) -> Counter[int]:
         own = self._entries.get(content_hash(submission), {})
@@ -57,12 +66,13 @@ class Ledger:
         own = self._entries.setdefault(content_hash(submission), {})
         own[f"{_OUTSIDE} {len(own)}"] = {"cents": cents, "state": "paid"}
 
-    def note(self, cents: Mapping[str, int], state: str | None) -> None:
+    def note(self, cents: Mapping[str, int], state: State | None) -> None:
         for submission, amount in cents.items():
             own = self._entries.setdefault(content_hash(submission), {})
-            own[self._label] = {"cents": amount, "state": state}
             if state is None:
-                del own[self._label]
+                own.pop(self._label, None)
+            else:
+                own[self._label] = {"cents": amount, "state": state}
         write_record(self._path, FORMAT_VERSION, {"bonuses": self._entries})
 
 

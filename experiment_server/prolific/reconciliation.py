@@ -6,7 +6,7 @@ from pathlib import Path
 from cotrial.errors import CotrialError
 from cotrial.experiment_server.prolific.api import Api
 from cotrial.experiment_server.prolific.bonuses import Ledger
-from cotrial.experiment_server.prolific.roster import Roster, Stored, Submission, Visit
+from cotrial.experiment_server.prolific.roster import DataHeld, Roster, Submission, Visit
 from cotrial.experiment_server.store.overview import PAID
 from cotrial.experiment_server.store.participants import LEFT_ON_PROLIFIC
 from cotrial.text import quoted
@@ -34,7 +34,7 @@ NEED_A_LOOK = ("unpaid", "review", "return")
 @dataclass(frozen=True)
 class Reconciled:
     submission: Submission
-    stored: Stored
+    stored: DataHeld
     rewarded: bool  # By a bonus.
 
     @property

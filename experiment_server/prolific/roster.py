@@ -49,10 +49,13 @@ class Visit(BaseModel):
     trials: int
 
 
-class Stored(BaseModel):
+Extent = Literal["complete", "partial", "failed check", "turned back", "none"]
+
+
+class DataHeld(BaseModel):
     """What there is of one submission's participant."""
 
-    data: Literal["complete", "partial", "failed check", "turned back", "none"]
+    data: Extent
     pseudonym: str | None = None
     trials: int = 0
     erased: bool = False
@@ -68,7 +71,7 @@ class Roster(Protocol):
     def set_aside(self, pseudonyms: Sequence[str]) -> None:
         """They count as previews, until a submission is matched to them."""
 
-    def match(self, submissions: Sequence[Submission]) -> list[Stored]:
+    def match(self, submissions: Sequence[Submission]) -> list[DataHeld]:
         """One for each, in order. It also records Prolific's statuses, which frees places."""
 
     def join_demographics(self, by_participant: Mapping[str, Mapping[str, str]]) -> int: ...
@@ -101,7 +104,7 @@ class LocalRoster:
     def set_aside(self, pseudonyms: Sequence[str]) -> None:
         overview.record_statuses(self._database, dict.fromkeys(pseudonyms, overview.NO_SUBMISSION))
 
-    def match(self, submissions: Sequence[Submission]) -> list[Stored]:
+    def match(self, submissions: Sequence[Submission]) -> list[DataHeld]:
         linked = overview.linked_ids(self._database)
         pseudonyms = {ids.participant_id: pseudonym for pseudonym, ids in linked.items()}
         standings = {each.pseudonym: each for each in overview.standings(self._database)}
@@ -113,7 +116,7 @@ class LocalRoster:
             if own := standings.get(pseudonyms.get(submission.participant_id, "")):
                 whole = own.trials == self._served.trial_count(own.condition)
                 other = linked[own.pseudonym].submission_id != submission.id
-                stored = Stored(
+                stored = DataHeld(
                     data="complete" if whole else "failed check" if own.failed_check else "partial",
                     pseudonym=own.pseudonym,
                     trials=own.trials,
@@ -123,15 +126,15 @@ class LocalRoster:
                     paid = submission.rewarded
                     statuses[own.pseudonym] = overview.PAID_BY_BONUS if paid else submission.status
             elif left := departed.get(hashed(submission.participant_id)):
-                unfinished: Any = "turned back" if submission.study_code in exits else "partial"
-                stored = Stored(
+                unfinished: Extent = "turned back" if submission.study_code in exits else "partial"
+                stored = DataHeld(
                     data="complete" if left.finished else unfinished,
                     trials=left.trials,
                     erased=True,
                     other_submission=left.submission_hash != hashed(submission.id),
                 )
             else:
-                stored = Stored(data="turned back" if submission.study_code in exits else "none")
+                stored = DataHeld(data="turned back" if submission.study_code in exits else "none")
             stored.turned_back = submission.study_code in exits
             matches.append(stored)
         overview.record_statuses(self._database, statuses)
@@ -166,10 +169,10 @@ class RemoteRoster:
         for start in range(0, len(pseudonyms), _AT_ONCE):
             self._call("unlisted", pseudonyms[start : start + _AT_ONCE])
 
-    def match(self, submissions: Sequence[Submission]) -> list[Stored]:
+    def match(self, submissions: Sequence[Submission]) -> list[DataHeld]:
         rows = iter([submission.model_dump() for submission in submissions])
         chunks = iter(lambda: list(islice(rows, _AT_ONCE)), [])
-        return [Stored(**row) for chunk in chunks for row in self._call("submissions", chunk)]
+        return [DataHeld(**row) for chunk in chunks for row in self._call("submissions", chunk)]
 
     def join_demographics(self, by_participant: Mapping[str, Mapping[str, str]]) -> int:
         rows = iter(by_participant.items())

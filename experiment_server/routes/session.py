@@ -78,7 +78,7 @@ def routes(pages: StudyPages) -> Blueprint:
         return redirect_to(query=page_owner())
 
     @blueprint.get("/api/session")
-    def session() -> dict[str, Any]:
+    def session() -> dict[str, object]:
         participant = pages.visitor()
         if not (participant and participant.check_passed):
             refuse(named_pseudonym())
@@ -89,7 +89,7 @@ def routes(pages: StudyPages) -> Blueprint:
         return {"participant": participant.pseudonym, **remaining}
 
     @blueprint.post("/api/answers")
-    def answers() -> dict[str, Any]:
+    def answers() -> dict[str, object]:
         if not (token := pages.token):
             abort(403, "This browser has not started the study.")
         try:

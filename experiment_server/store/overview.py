@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import NamedTuple
 
 from sqlalchemy import bindparam, case, delete, func, insert, select, update
 
@@ -60,6 +60,14 @@ class Standing:
             "trials": self.trials,
             "minutes": round(self.minutes),
         }
+
+
+class Departure(NamedTuple):
+    """How far someone from Prolific had got when their data were erased."""
+
+    submission_hash: str
+    trials: int
+    finished: bool
 
 
 def standings(database: Database) -> list[Standing]:
@@ -120,10 +128,11 @@ def linked_ids(database: Database) -> dict[str, ProlificIds]:
         return {pseudonym: ProlificIds(*ids) for pseudonym, *ids in connection.execute(query)}
 
 
-def departed(database: Database) -> dict[str, Any]:
-    """By the hash of a Prolific id: its row of `departures`."""
+def departed(database: Database) -> dict[str, Departure]:
+    """By the hash of a Prolific id."""
+    query = select(*departures.c["participant_hash", *Departure._fields])
     with database.reading() as connection:
-        return {row.participant_hash: row for row in connection.execute(select(departures))}
+        return {person: Departure(*rest) for person, *rest in connection.execute(query)}
 
 
 def record_statuses(database: Database, statuses: Mapping[str, str]) -> None:

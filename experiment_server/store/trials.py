@@ -31,7 +31,7 @@ class Sender(NamedTuple):
 
 
 @dataclass
-class _Delivery:
+class _Waiting:
     rows: list[dict[str, object]]
     done: bool = False
     error: BaseException | None = None
@@ -43,7 +43,7 @@ class TrialWriter:
 
     def __init__(self, database: Database) -> None:
         self._database, self._insert = database, database.insert_if_new(trials)
-        self._waiting: list[_Delivery] = []
+        self._waiting: list[_Waiting] = []
         self._queue_lock, self._commit_lock = threading.Lock(), threading.Lock()
 
     def sender(self, token_hash: str, pseudonym: str) -> Sender | None:
@@ -58,7 +58,7 @@ class TrialWriter:
     ) -> None:
         """The first answer to a trial stands, however often the trial is sent."""
         received_at = received_at or datetime.now(UTC)
-        delivery = _Delivery([_row(pseudonym, each, received_at) for each in answers])
+        delivery = _Waiting([_row(pseudonym, each, received_at) for each in answers])
         with self._queue_lock:
             self._waiting.append(delivery)
         with self._commit_lock:
@@ -69,7 +69,7 @@ class TrialWriter:
         if delivery.error:
             raise delivery.error
 
-    def _commit(self, batch: list[_Delivery]) -> None:
+    def _commit(self, batch: list[_Waiting]) -> None:
         # In one order everywhere, or two processes could each wait for a row of the other's.
         rows = [row for delivery in batch for row in delivery.rows]
         rows.sort(key=itemgetter("pseudonym", "sequence"))

@@ -3,7 +3,7 @@
 import random
 
 from cotrial import workflows
-from helpers.visitors import RIGHT
+from helpers.visitors import RIGHT_IN_ANY
 
 TYPED = ["beach", " Snow. ", "café", "=1+1", "NA", '"a,b"', "<b>x</b>"]
 
@@ -27,7 +27,7 @@ class Participant:
 
     def pass_check(self):
         for label in self.page.locator("fieldset label").all():
-            if label.inner_text().endswith(RIGHT):
+            if label.inner_text().endswith(RIGHT_IN_ANY):
                 label.locator("input").press("Space")
         self.press("Continue")
 

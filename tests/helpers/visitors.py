@@ -13,7 +13,8 @@ from cotrial.experiment_server.secret import Secret
 from cotrial.stimuli.study import Study
 from cotrial.workflows.hosting import hosted
 
-RIGHT = ("quickly and accurately", "comes to mind and fits", "sounds to me")
+RIGHT = ("quickly and accurately", "comes to mind and fits")  # In the starter study.
+RIGHT_IN_ANY = (*RIGHT, "sounds to me")
 
 
 @contextmanager
@@ -46,7 +47,7 @@ def hidden_fields(page):
 
 def check_answers(page, right=True):
     choices = re.findall(r'name="(check-\d+)" value="(\d+)" required>([^<]*)', page)
-    return {name: value for name, value, text in choices if text.endswith(RIGHT) == right}
+    return {name: value for name, value, text in choices if text.endswith(RIGHT_IN_ANY) == right}
 
 
 def form_action(page):

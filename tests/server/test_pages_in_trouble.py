@@ -124,6 +124,17 @@ def test_long_instructions_open_at_their_start_and_a_reload_skips_no_screen(word
     assert person.screens == ["Task 1 of 1", "Task 1 of 1", "The practice is over"]
 
 
+def test_an_ending_that_a_released_page_owed_is_still_shown(study, page):
+    configure(study, tasks=["cloze"], timing={"ending_ms": 60_000})
+    with serving(study) as url:
+        person = Participant(page, url)
+        owed = '{"text": "The sky was ___.", "answer": "blue"}'
+        page.evaluate(f"localStorage.setItem('cotrial {person.name} ending', '{owed}')")
+        page.reload()
+        person.press("Start")
+        expect(page.locator(".shown")).to_have_text("The sky was blue.")
+
+
 def test_an_owed_ending_is_shown_before_the_next_task(study, page):
     configure(study, tasks=["cloze", "categorization"])
     frames = [

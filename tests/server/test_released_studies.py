@@ -9,6 +9,8 @@ from helpers.visitors import Visitor, application, ids
 
 from cotrial import workflows
 from cotrial.errors import CotrialError
+from cotrial.stimuli.study import Study
+from cotrial.workflows.people import all_people
 
 pytestmark = pytest.mark.slow
 
@@ -82,8 +84,8 @@ def test_a_participant_goes_on_where_they_were(commit, tmp_path, tmp_path_factor
         visitor.name = session["participant"]
         assert visitor.send(5).json == {"stored": [5], "elsewhere": False}  # From the open page.
         assert f'href="./?participant={visitor.name}"' in visitor.open().reply.text
-        left = visitor.open({"participant": visitor.name}).load().session["trials"]
-        assert [each["text"] for each in left] == [each["text"] for each in session["trials"][6:]]
+        left = visitor.open({"participant": visitor.name}).load().screens.values()
+        assert [own[0]["text"] for own in left] == [each["text"] for each in session["trials"][6:]]
         assert visitor.finish().code == session["participant"]
     workflows.export(study, out)
     [row] = read_csv(out / "data/source-participants_data.csv")
@@ -102,6 +104,11 @@ def test_a_paid_studys_database_backup_download_and_codes_still_work(
         with pytest.raises(CotrialError, match="does not belong"):
             workflows.responses(other)
     assert agents(study) == {leaves, stays}
+    trial = ["task", "list", "episode", "position", "role", "exposure", "lag"]
+    planned = {tuple(row[name] for name in trial) for row in workflows.schedule(study)}
+    taken = [tuple(row[name] for name in trial) for row in all_people(Study(study)).trials]
+    assert planned >= set(taken)
+    assert {row[-2:] for row in taken} >= {(None, None), (1, 1), (3, 3)}
     with application(study) as app:
         assert Visitor(app).submit("withdraw", code=code).title == "You have withdrawn"
         assert (
