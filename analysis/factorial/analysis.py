@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from cotrial.analysis.base import Analysis, Plan
-from cotrial.analysis.factorial.exclusions import has_time_limits
 from cotrial.analysis.factorial.findings import analysed
 from cotrial.analysis.factorial.maximal import RULE
 from cotrial.analysis.factorial.planned import formula_columns_hash, planned_formulas
@@ -34,7 +33,7 @@ class FactorialAnalysis(Analysis):
 
     @cached_property
     def _tasks(self) -> dict[str, FactorialTask]:
-        return {name: FactorialTask.of(task) for name, task in self.tasks.items()}
+        return {name: FactorialTask.of(task, self.study) for name, task in self.tasks.items()}
 
     def section(self, data: StudyData, progress: Progress) -> FactorialSection:
         tasks = {}
@@ -47,14 +46,13 @@ class FactorialAnalysis(Analysis):
     def power(
         self, tasks: Sequence[PowerTask], sizes: Sequence[int], progress: Progress
     ) -> list[PowerCurve]:
-        return [power_curve(each, sizes, self.study.settings, progress) for each in tasks]
+        return [power_curve(each, sizes, self.study, progress) for each in tasks]
 
     def plan(self) -> Plan:
-        limits = self.study.settings.exclusions
         of_tasks = {
             name: {
                 "levels": {factor: list(levels) for factor, levels in task.levels.items()},
-                "has_max_rt_ms": has_time_limits(task, limits)[1],
+                "has_max_rt_ms": task.has_max_rt,
             }
             for name, task in self._tasks.items()
         }
@@ -70,11 +68,11 @@ class FactorialAnalysis(Analysis):
         )
 
     def preregistration(self, tunings: Mapping[str, str | None]) -> Passage:
-        limits, count = self.study.settings.exclusions, self.study.settings.payment.participants
         context = {
             "tasks": list(self._tasks.values()),
-            "formulas": {name: planned_formulas(task, count) for name, task in self.tasks.items()},
-            "has_maximum": {n: has_time_limits(task, limits)[1] for n, task in self._tasks.items()},
+            "formulas": {
+                name: planned_formulas(task, self.study) for name, task in self.tasks.items()
+            },
             **RULES,
         }
         return Passage("factorial/preregistration.html", context=context)

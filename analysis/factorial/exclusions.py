@@ -1,8 +1,8 @@
 """Which of people's trials are analysed. Nothing here bears on anyone's pay.
 
 In a judgment, only the catch items can exclude a participant, and never an answer to a target. A
-judgment has no time limit unless the study file sets `max_rt_ms`, and an interruption spoils only a
-trial that is timed. Nothing is trimmed by standard deviations.
+judgment seldom has a time limit (see `has_max_rt`), and an interruption spoils only a trial that is
+timed. Nothing is trimmed by standard deviations.
 """
 
 from dataclasses import replace
@@ -17,13 +17,6 @@ from cotrial.analysis.study.exclusions import (
 from cotrial.analysis.study.series import Series
 from cotrial.responses import Row
 from cotrial.stimuli.people_settings import Exclusions
-
-
-def has_time_limits(task: FactorialTask, limits: Exclusions) -> tuple[bool, bool]:
-    """Whether `min_rt_ms` and `max_rt_ms` apply."""
-    if task.is_typed:
-        return False, False
-    return True, task.is_speeded or "max_rt_ms" in limits.model_fields_set
 
 
 def apply_exclusions(
@@ -42,9 +35,8 @@ def apply_exclusions(
     of_trials = {"Unanswered": rows["unanswered"] == 1}
     if task.is_speeded:
         of_trials["Interrupted"] = rows["interrupted"] == 1
-    has_minimum, has_maximum = has_time_limits(task, limits)
-    of_trials |= trial_rules(rows, limits, by_time=has_maximum)
-    if has_minimum and not has_maximum and rows["rt_ms"].notna().any():
+    of_trials |= trial_rules(rows, limits, by_time=task.has_max_rt)
+    if not (task.is_typed or task.has_max_rt) and rows["rt_ms"].notna().any():
         of_trials[f"Under {limits.min_rt_ms:,g} ms"] = rows["rt_ms"] < limits.min_rt_ms
     series, removed = excluding(series, of_people, of_trials)
     if task.is_typed:

@@ -79,9 +79,12 @@ def _design(samples: TaskSamples, study: Study) -> Iterator[str]:
     hash_of = cache(lambda layout: study.tasks[task.name].schedule(layout).hash)
     for each in samples.all:
         series = each.series
-        if task.table and series.schedule != UNSCHEDULED:
-            if series.schedule == hash_of(series.layout):
-                current.append(each)
+        if (
+            task.table
+            and series.schedule != UNSCHEDULED
+            and series.schedule == hash_of(series.layout)
+        ):
+            current.append(each)
     if task.table and current:
         yield from _scheduled(task, task.table, current, study)
     described = set()

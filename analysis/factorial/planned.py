@@ -15,13 +15,13 @@ from cotrial.errors import FitError, suggestion
 from cotrial.provenance import content_hash
 from cotrial.responses import COLUMNS
 from cotrial.stimuli.sessions import session
-from cotrial.stimuli.study import Task
+from cotrial.stimuli.study import Study, Task
 
 
-def planned_formulas(task: Task, participants: int) -> list[str]:
+def planned_formulas(task: Task, study: Study) -> list[str]:
     """For each of people's measures that will have a model. A formula that could never be fitted
     is refused, since a plan cannot be mended once people have come."""
-    own = FactorialTask.of(task)
+    own, participants = FactorialTask.of(task, study), study.settings.payment.participants
     measures = own.outline.human_measures
     if own.formula:
         check_formula(own.formula, own.outline)

@@ -39,7 +39,7 @@ from cotrial.stimuli.paradigms.base import Measure
 from cotrial.stimuli.people_settings import Exclusions
 from cotrial.stimuli.schedule import Schedule
 from cotrial.stimuli.sessions import session
-from cotrial.stimuli.settings import Settings
+from cotrial.stimuli.study import Study
 
 MAX_TRIALS = 500_000  # Of targets, in the largest study.
 _MOST_STUDIES, _FEWEST_STUDIES = 40, 8
@@ -47,9 +47,9 @@ _TRIALS_TO_FIT = 500_000  # Between those two, this decides the number of studie
 
 
 def power_curve(
-    given: PowerTask, sizes: Sequence[int], settings: Settings, progress: Progress
+    given: PowerTask, sizes: Sequence[int], study: Study, progress: Progress
 ) -> PowerCurve:
-    task = FactorialTask.of(given.task)
+    task, settings = FactorialTask.of(given.task, study), study.settings
     table, measure, conditions = task.table, task.outline.human_measures[0], Conditions(task.levels)
     assert table
     if not table.factors:

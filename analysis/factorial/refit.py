@@ -5,11 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from cotrial.analysis.factorial.conditions import name_of
-from cotrial.analysis.factorial.exclusions import has_time_limits
 from cotrial.analysis.factorial.regression import is_time
 from cotrial.analysis.factorial.samples import Outcome
 from cotrial.analysis.report.section import RCode
-from cotrial.stimuli.people_settings import Exclusions
 
 _CODE = Path(__file__).with_name("templates") / "refit.R"
 _ABOUT = (
@@ -19,18 +17,17 @@ _ABOUT = (
 )
 
 
-def r_code(outcomes: Sequence[Outcome], limits: Exclusions) -> RCode | None:
-    fits = [_described(each, limits) for each in outcomes if each.regression.estimates]
+def r_code(outcomes: Sequence[Outcome]) -> RCode | None:
+    fits = [_described(each) for each in outcomes if each.regression.estimates]
     if not fits:
         return None
     listed = ",\n".join(f"  {_literal(each)}" for each in fits)
     return RCode(_ABOUT, f"fits <- list(\n{listed}\n)\n\n{_CODE.read_text(encoding='utf-8')}")
 
 
-def _described(outcome: Outcome, limits: Exclusions) -> dict[str, object]:
+def _described(outcome: Outcome) -> dict[str, object]:
     sample, regression = outcome.sample, outcome.regression
     series, task, conditions = sample.series, sample.task, sample.conditions
-    has_minimum, has_maximum = has_time_limits(task, limits)
     terms = []
     if not task.formula:
         terms = [
@@ -50,8 +47,7 @@ def _described(outcome: Outcome, limits: Exclusions) -> dict[str, object]:
         "correct_only": outcome.measure.correct_only,
         "is_typed": task.is_typed,
         "is_speeded": task.is_speeded,
-        "has_minimum": has_minimum,
-        "has_maximum": has_maximum,
+        "has_max_rt": task.has_max_rt,
         "family": regression.family,
         "formula": regression.coded_formula,
         "is_own_formula": bool(task.formula),

@@ -48,7 +48,7 @@ class FactorialSection(Section):
 
     def r_code(self) -> RCode | None:
         outcomes = [outcome for own in self._found for outcome in own.regressed]
-        return refit.r_code(outcomes, self.data.study.settings.exclusions)
+        return refit.r_code(outcomes)
 
     def departures(self) -> Iterator[Row]:
         """Losing the correlations is usual, and part of the plan."""

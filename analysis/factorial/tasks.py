@@ -39,16 +39,20 @@ class FactorialTask:
     formula: str = ""
     table: ItemTable | None = None  # An imported task has none.
     varies: Mapping[str, str] = field(default_factory=dict)  # By factor, in words.
+    limits_judgments: bool = False  # The study file sets `max_rt_ms`, and for no keyed choice.
 
     @classmethod
-    def of(cls, task: Task) -> "FactorialTask":
+    def of(cls, task: Task, study: Study) -> "FactorialTask":
         assert isinstance(task.design, LatinSquare)
         table = task.design.table
         varies = dict.fromkeys(table.factors, "within participants and items")
         varies |= dict.fromkeys(table.between_items, "between items")
         varies |= dict.fromkeys(table.between_participants, "between participants")
         formula = task.paradigm.design.formula.strip()
-        return cls(task.paradigm.outline(), table.levels, formula, table, varies)
+        is_set = "max_rt_ms" in study.settings.exclusions.model_fields_set
+        is_for_keys = any(_is_speeded(each.paradigm.outline()) for each in study.tasks.values())
+        outline = task.paradigm.outline()
+        return cls(outline, table.levels, formula, table, varies, is_set and not is_for_keys)
 
     @classmethod
     def recorded(cls, name: str, rows: pd.DataFrame, study: Study) -> "FactorialTask":
@@ -72,5 +76,14 @@ class FactorialTask:
 
     @property
     def is_speeded(self) -> bool:
-        """As a keyed choice is, and a judgment is not."""
-        return not self.is_typed and any(map(is_time, self.outline.human_measures))
+        return _is_speeded(self.outline)
+
+    @property
+    def has_max_rt(self) -> bool:
+        """A limit that suits a key press would remove most judgments."""
+        return self.is_speeded or (self.limits_judgments and not self.is_typed)
+
+
+def _is_speeded(outline: Outline) -> bool:
+    """As a keyed choice is, and a judgment is not."""
+    return outline.response_kind != "text" and any(map(is_time, outline.human_measures))

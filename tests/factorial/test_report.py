@@ -85,6 +85,11 @@ def test_only_catch_items_exclude_and_a_slow_judgment_counts(tmp_path):
     assert (data["participants"], data["target_trials"]) == (7, 7 * 16)
     configure(folder, exclusions={"max_rt_ms": 10_000})
     assert list(workflows.tables(folder)["data"]["target_trials"]) == [0]
+    # Beside a keyed choice, the limit is that task's.
+    words = [{"word": word, "category": "living"} for word in ("dog", "cat")]
+    write_csv(folder / "words.csv", words)
+    configure(folder, tasks=["acceptability", "categorization"], categorization={"factors": []})
+    assert list(workflows.tables(folder)["data"]["target_trials"]) == [7 * 16]
 
 
 def test_times_are_tested_as_logarithms_and_shown_in_milliseconds(tmp_path):

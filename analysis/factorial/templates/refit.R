@@ -19,8 +19,8 @@ after_exclusions <- function(d, fit) {
   out <- out | unanswered | (fit$is_speeded & holds(number(d, "interrupted") == 1))
   for (flag in rules$flags) out <- out | holds(number(d, flag) > 0)
   time <- number(d, "rt_ms")
-  out <- out | (fit$has_minimum & holds(time < rules$min_rt_ms))
-  out <- out | (fit$has_maximum & holds(time > rules$max_rt_ms))
+  out <- out | (!fit$is_typed & holds(time < rules$min_rt_ms))
+  out <- out | (fit$has_max_rt & holds(time > rules$max_rt_ms))
   d[!(out | (fit$is_typed & fit$is_time & holds(time > rules$max_typing_ms))), ]
 }
 
