@@ -24,7 +24,7 @@ from cotrial import workflows
 
 PINNED = Path(__file__).with_name("outputs.json")
 # These name the libraries' versions, or the time at which a model's files were written.
-VOLATILE = {"run", "revision", "libraries", "minutes", "wording_version"}
+VOLATILE = {"run", "runs", "revision", "libraries", "minutes", "wording_version"}
 KEPT_WHOLE = 60  # Rows. A longer table is pinned by a hash of its text and the sums of its numbers.
 
 
