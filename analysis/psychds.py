@@ -11,7 +11,7 @@ from typing import Any
 from cotrial import __version__
 from cotrial.errors import CotrialError
 from cotrial.provenance import atomic_text
-from cotrial.responses import COLUMNS, FORMAT_VERSION, Row, further_columns, with_further
+from cotrial.responses import COLUMNS, FORMAT_VERSION, Response, Row, further_columns, with_further
 from cotrial.tables import write_spreadsheet
 from cotrial.workbooks import write_workbook
 
@@ -44,7 +44,7 @@ class Dataset:
     topic: str
     stimuli_source: str
     meanings: Mapping[str, str]  # Of the columns that the study adds to the response table.
-    sources: Mapping[str, Sequence[Row]]
+    sources: Mapping[str, Sequence[Response]]
     yoked: Mapping[str, Sequence[Row]]  # By the source whose trials the models were given.
     runs: Sequence[dict[str, Any]]
     participants: Sequence[Row]
@@ -81,7 +81,7 @@ def write_dataset(folder: Path, dataset: Dataset, workbook: bool) -> dict[Path, 
     further = further_columns(everyone, dataset.meanings)
     names = with_further(COLUMNS, further)
     details = dict.fromkeys(column for row in participants for column in row)
-    tables: dict[str, tuple[Iterable[str], Sequence[Row]]] = {
+    tables: dict[str, tuple[Iterable[str], Sequence[Mapping[str, object]]]] = {
         **{source: (names, rows) for source, rows in sources.items()},
         **{f"yoked{source.title()}": (YOKED_COLUMNS, rows) for source, rows in yoked.items()},
         "participants": (details, participants),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from cotrial.errors import CotrialError
 from cotrial.provenance import read_record, write_record
-from cotrial.responses import FORMAT_VERSION, Row
+from cotrial.responses import FORMAT_VERSION, Response, Row
 from cotrial.stimuli import simulation
 from cotrial.stimuli.folder import StudyFolder
 from cotrial.stimuli.study import Study
@@ -23,7 +23,7 @@ _SIMULATED = "simulated.json"
 
 @dataclass
 class People:
-    trials: list[Row] = field(default_factory=list)
+    trials: list[Response] = field(default_factory=list)
     participants: list[Row] = field(default_factory=list)  # A row for each who was served.
     erased: set[str] = field(default_factory=set)
     previews: set[str] = field(default_factory=set)
@@ -83,9 +83,9 @@ def all_people(study: StudyFolder) -> People:
     return people
 
 
-def simulated_responses(study: Study) -> list[Row]:
+def simulated_responses(study: Study) -> list[Response]:
     path = study.data / _SIMULATED
-    rows: list[Row] = read_record(path, FORMAT_VERSION)["rows"] if path.exists() else []
+    rows: list[Response] = read_record(path, FORMAT_VERSION)["rows"] if path.exists() else []
     return rows
 
 

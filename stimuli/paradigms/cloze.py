@@ -22,7 +22,7 @@ class Cloze(Paradigm):
     title = "Cloze completion"
     response_kind = "text"
     file = "frames.csv"
-    columns = ("frame", "target")
+    columns: tuple[str, ...] = ("frame", "target")
     human_measures = (
         Measure("production", "correct", "Target production", "log-odds", binary=True),
         Measure("rt_ms", "rt_ms", "Time to submit", "ms", sign=-1, correct_only=True),

@@ -70,7 +70,8 @@ def _without_runs(table: ItemTable, targets: list[Placed], rng: Random) -> list[
     if not can_part(list(map(len, left.values()))):
         return rng.sample(targets, len(targets))
     ordered: list[Placed] = []
-    last, run = None, 0
+    last: Levels = ()
+    run = 0
     for remaining in range(len(targets), 0, -1):
         counts = {cell: len(own) for cell, own in left.items() if own}
         commonest = max(counts, key=counts.__getitem__)
