@@ -33,7 +33,8 @@ benchmark: .venv/.peers .venv/.dev .venv/transformers4 .venv/otree .venv/psiturk
 	$(BIN)/python benchmarks/calibration.py
 	$(BIN)/python benchmarks/confounds.py
 	$(BIN)/python benchmarks/resemblance.py
-	$(BIN)/python benchmarks/fitting.py
+	$(BIN)/python benchmarks/agreement.py
+	$(BIN)/python benchmarks/fitting.py --limit 60
 	$(BIN)/python benchmarks/precision.py
 	$(BIN)/python benchmarks/dialogue.py $(PARSER) $(SPACY)
 	$(BIN)/python benchmarks/hosting.py
