@@ -77,6 +77,8 @@ def write_preregistration(
 ) -> Path:
     """Store the plan, and give the page that states it."""
     record = store_plan(study, analyses, session)
+    source = stimuli_source(study.settings.stimuli_source, study.tasks)
+    is_shared = len(analyses) > 1  # A single design opens its own paragraph with it.
     return write_page(
         study.folder / "preregistration",
         "plans/preregistration.html",
@@ -85,7 +87,8 @@ def write_preregistration(
         settings=study.settings,
         topics=[analysis.topic for analysis in analyses],
         passages=[analysis.preregistration(tunings) for analysis in analyses],
-        source=stimuli_source(study.settings.stimuli_source, study.tasks),
+        source="" if is_shared else source,
+        shared_source=source if is_shared else "",
         session=session,
         record=record,
         plan=record.plan,

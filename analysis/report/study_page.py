@@ -9,7 +9,7 @@ from cotrial.analysis.report.drawing import Files, drawn
 from cotrial.analysis.report.methods import methods
 from cotrial.analysis.report.pages import Passage, write_page
 from cotrial.analysis.report.refit import refit_script
-from cotrial.analysis.report.section import Section, merged_tables
+from cotrial.analysis.report.section import Chapter, Section, merged_tables
 from cotrial.analysis.study.participation import unequal_treatment
 from cotrial.progress import Progress
 
@@ -35,6 +35,7 @@ def write_report(
         texts,
         settings=settings,
         sections=sections,
+        chapters=_chapters(sections),
         paragraphs=paragraphs,
         references=references,
         has_script="refit.R" in texts,
@@ -43,6 +44,17 @@ def write_report(
         runs=[run for section in sections for run in section.data.runs],
         unknown=[name for name in settings.exclusions.participants if name not in agents],
     )
+
+
+def _chapters(sections: Sequence[Section]) -> list[tuple[str, Chapter]]:
+    """Each with its section's topic. A task whose design was changed has one in two sections."""
+    found: list[tuple[str, Chapter]] = []
+    for number, section in enumerate(sections, 1):
+        taken = {chapter.anchor for _, chapter in found}
+        for chapter in section.chapters():
+            anchor = f"{chapter.anchor}-{number}" if chapter.anchor in taken else chapter.anchor
+            found.append((section.topic, chapter._replace(anchor=anchor)))
+    return found
 
 
 def _figures(sections: Sequence[Section], progress: Progress) -> dict[str, Files]:

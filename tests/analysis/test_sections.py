@@ -7,8 +7,9 @@ import subprocess
 
 import pandas as pd
 import pytest
+import tomlkit
 from helpers.released import ROOT, released
-from helpers.reports import page_text
+from helpers.reports import page_text, take_part
 from helpers.studies import configure, short_study
 
 from cotrial import workflows
@@ -34,6 +35,7 @@ def with_both_designs(folder):
 @pytest.fixture(scope="module")
 def both(tmp_path_factory):
     study = with_both_designs(tmp_path_factory.mktemp("both"))
+    configure(study, models=[])
     workflows.preregister(study)
     workflows.simulate(study, 8)
     workflows.report(study)
@@ -113,6 +115,20 @@ def test_power_has_a_curve_for_each_design_at_one_price(both):
     }
 
 
+@pytest.mark.slow
+def test_a_task_whose_design_was_changed_keeps_its_earlier_analysis(tmp_path):
+    study = short_study(tmp_path)
+    configure(study, tasks=["cloze"])
+    take_part(study)
+    settings = tomlkit.parse((study / "study.toml").read_text(encoding="utf-8"))
+    settings["cloze"] = {"factors": []}
+    (study / "study.toml").write_text(tomlkit.dumps(settings), encoding="utf-8")
+    workflows.simulate(study, 4)
+    anchors = re.findall(r' id="(task-[^"]+)"', workflows.report(study).read_text(encoding="utf-8"))
+    assert anchors == ["task-cloze", "task-cloze-2"]
+    assert set(pd.read_csv(study / "report" / "profiles.csv")["agent_kind"]) == {"human"}
+
+
 def test_two_parts_of_the_r_script_keep_their_names_apart(rscript, tmp_path):
     first = RCode("One.", "holds <- NULL\nresults <- list(data.frame(a = rules$x))", {"x": 3})
     second = RCode("Two.", 'results <- list(data.frame(b = holds(NA), a = nchar("@CODE@")))')
@@ -126,6 +142,7 @@ def test_two_parts_of_the_r_script_keep_their_names_apart(rscript, tmp_path):
 def test_keys_that_a_later_release_brought_are_no_change_to_a_plan(commit, tmp_path_factory):
     study = tmp_path_factory.mktemp("planned") / "study"
     shutil.copytree(ROOT / "examples" / "lexical-decision", study)
+    (study / "consent.md").write_text("# Consent\n\nYou decide what is a word.\n")
     script = "import sys; from cotrial import workflows; workflows.preregister(sys.argv[1])"
     released(commit, tmp_path_factory)(script, study)
     workflows.simulate(study, 2)
