@@ -16,7 +16,7 @@ from cotrial.analysis.factorial.regression import Regression, family_of, outcome
 from cotrial.analysis.inference.fit_options import Family
 from cotrial.analysis.mixed import Estimate, fit
 from cotrial.analysis.mixed.design import build_design
-from cotrial.analysis.mixed.expressions import ColumnName, columns_of
+from cotrial.analysis.mixed.expressions import FACTOR_FUNCTIONS, Call, ColumnName, columns_of
 from cotrial.analysis.mixed.formula import Formula, Terms, parse
 from cotrial.analysis.mixed.variables import Variables
 from cotrial.cells import FileMark, Notation, NumberError, is_missing, is_number
@@ -45,9 +45,13 @@ def formula_columns(written: str) -> set[str]:
 
 
 def formula_for_people(written: str, measure: Measure) -> str:
+    """`factor(rating)`, as R needs it, is the rating itself."""
     left, right = _sides(written)
-    is_own = left and measure.column in columns_of(parse(written).response)
-    return f"{left if is_own else outcome_of(measure)} ~ {right}"
+    outcome = outcome_of(measure)
+    if left and measure.column in columns_of(response := parse(written).response):
+        is_factor = isinstance(response, Call) and response.function in FACTOR_FUNCTIONS
+        outcome = measure.column if is_factor else left
+    return f"{outcome} ~ {right}"
 
 
 def people_regression(

@@ -89,17 +89,13 @@ def power_curve(
         }
         for place, size in enumerate(sizes)
     ]
-    aims = [
-        Aim(
-            _column(term.name),
-            term.name,
-            term.name,
-            f"{number(truth, 3 if is_time(measure) else 2, True)} {unit}",
-            truth != 0,
-        )
-        for term in terms
-        for truth in [truths.get(term, 0)]
-    ]
+    aims = []
+    for term in terms:
+        truth = truths.get(term, 0)
+        stated = f"{number(truth, 3 if is_time(measure) else 2, signed=True)} {unit}"
+        if term not in truths:
+            stated = "the task's `simulation` sets no effect"
+        aims.append(Aim(_column(term.name), term.name, term.name, stated, exists=truth != 0))
     aside = ", and not in your own formula" if task.formula else ""
     tests = (
         f"In {task.name}, each term's effect on {measure.label.lower()} is tested two-sided at 5% "

@@ -126,7 +126,7 @@ def test_a_forced_choice_gives_accuracy_overall_and_by_condition(tmp_path):
 
 
 def test_a_formula_reads_the_users_own_columns(tmp_path):
-    formula = "rating ~ a * b + length + verb + (1 | participant) + (1 | item)"
+    formula = "factor(rating) ~ a * b + length + verb + (1 | participant) + (1 | item)"
     folder = simulated(tmp_path, formula=formula)
     configure(folder, exclusions={"min_accuracy": 0})
     plant_model(folder, "lab/model", scoring("logprob"))
@@ -226,6 +226,42 @@ def test_power_rises_with_participants_and_a_null_term_has_none_to_find(tmp_path
     assert any("none to find" in sentence for sentence in found.attrs["summary"])
 
 
+@pytest.mark.slow
+def test_a_pilot_gives_power_its_effects(tmp_path):
+    source = simulated(tmp_path / "source", "keyed", simulation={"time": {"effects": {"b": 0.2}}})
+    trials = workflows.responses(source)
+    columns = {"agent": "participant", "rt_ms": "rt"}
+    kept = ["agent", "item", "role", "a", "b", "response", "correct", "rt_ms"]
+    trials[kept].rename(columns=columns).to_csv(tmp_path / "pilot.csv", index=False)
+    folder = factorial_study(tmp_path / "study", "keyed")  # Its own simulation has no effects.
+    workflows.import_responses(folder, tmp_path / "pilot.csv", unit="ms")
+    found = workflows.power(folder, [16], pilot=True)
+    assert found["power_b"][0] > 0.95
+    assert found["power_a"][0] < 0.6
+
+
+def test_an_imported_task_that_the_study_lacks_is_analysed(tmp_path):
+    rng, agent, item = np.random.default_rng(0), *np.divmod(np.arange(12 * 8), 8)
+    is_new = (agent + item) % 2
+    trials = {"participant": agent, "item": item, "order": np.where(is_new, "new", "Old")}
+    trials["rating"] = rng.integers(0, 4, len(item)) + 2 * is_new
+    pd.DataFrame(trials).rename(columns={"order": "word_order"}).to_csv(
+        tmp_path / "old.csv", index=False
+    )
+    workflows.init(folder := tmp_path / "study")
+    workflows.import_responses(folder, tmp_path / "old.csv", task="earlier", factors=["word_order"])
+    tables = workflows.tables(folder)
+    [effect] = tables["effects"].to_dict("records")
+    assert (effect["agent"], effect["measure"], effect["term"]) == (
+        "People",
+        "rating",
+        "word_order",
+    )
+    assert effect["high"] < 0  # "new" is first in a dictionary.
+    means = pd.Series(trials["rating"]).groupby(is_new).mean()
+    assert list(tables["condition_means"]["mean"]) == pytest.approx([means[1], means[0]])
+
+
 R_STUDIES = {
     "rating": {"kind": "rating", "levels": {"a b": ("+wh", "-wh")}, "items": 8},
     "choice": {"kind": "choice", "between": ["b"]},
@@ -233,6 +269,7 @@ R_STUDIES = {
         "kind": "keyed",
         "levels": {"a": ("01", "1", "é"), "b": "TF"},
         "between_items": ["b"],
+        "simulation": {"baseline": 2},
     },
     "formula": {
         "kind": "typed",

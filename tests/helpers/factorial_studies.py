@@ -80,7 +80,7 @@ class Population:
             "participant_effect_sd": self.spread,
             "item_effect_sd": self.spread,
         }
-        simulation = {"time": scale} if self.kind == "keyed" else scale
+        simulation = {"time": scale, "baseline": 2.5} if self.kind == "keyed" else scale
         factorial_study(folder, self.kind, items=self.items, simulation=simulation)
         [task] = Study(folder).tasks.values()
         table, schedule = task.design.table, task.schedule("interleaved")

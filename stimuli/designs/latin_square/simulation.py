@@ -30,7 +30,7 @@ from cotrial.stimuli.simulation import Respondent
 from cotrial.text import folded
 
 _CATCH_ACCURACY = 0.98
-_KEYED_BASELINE, _FORCED_BASELINE = 2.5, 1.0  # About 92% and 73%. Other tasks have 0.
+_KEYED_BASELINE, _FORCED_BASELINE = 3.5, 1.0  # About 97% and 73%. Other tasks have 0.
 _THRESHOLD_SPREAD = 1.5  # At 1, a typical participant would use all points equally often.
 _FIRST_KEY_SHARE = 0.6
 
