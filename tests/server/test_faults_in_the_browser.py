@@ -152,9 +152,9 @@ def test_05_a_cloze_ending_is_neither_skipped_nor_shown_twice(sentences, page):
         person.press("Start")
         expect(page.locator(".shown")).to_contain_text(frame.partition("___")[0].strip())
         page.reload()
-        person.press("Start")
-        expect(page.locator(".frame")).to_be_visible()
-        assert page.locator("[data-stimulus]").count() == 1
+        assert person.stimulus() != frame
+    # An owed ending would have opened with "Welcome back".
+    assert person.screens == ["Task 1 of 1", "Task 1 of 1", "The practice is over"]
 
 
 @pytest.mark.parametrize("other", ["tab", "browser"])

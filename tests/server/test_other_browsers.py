@@ -8,6 +8,7 @@ import warnings
 from urllib.parse import urlencode
 
 import pytest
+from helpers.judgments import choice_rows, judgment_study
 from helpers.participant import stored
 from helpers.studies import configure, serving
 from helpers.visitors import RIGHT, ids
@@ -162,3 +163,22 @@ def test_a_whole_session_with_a_reload_a_closed_tab_and_composed_input(study, dr
     assert list(rows.index[rows["resumed"] == 1]) == [7, total - 4]
     assert rows["rt_ms"].dropna().between(0, 30_000).all()
     assert not rows[["untyped", "pasted", "text_changed"]].any().any()
+
+
+def test_ratings_after_contexts_by_key_and_by_click(tmp_path, driver):
+    study = judgment_study(tmp_path / "study", choice_rows(), scale=11)
+    configure(study, title="Words and sentences")
+    with serving(study) as url:
+        person = Person(driver)
+        person.open(url)
+        for text in ("I agree to take part", "sounds to me", "Continue"):
+            person.click(text)
+        for key in ("3", "0", "minus"):
+            person.stimulus()
+            person.keys(key)
+        person.stimulus()
+        person.click("7")
+        person.wait(lambda driver: driver.find_element(By.TAG_NAME, "textarea"))
+    rows = workflows.responses(study)
+    assert list(rows["rating"]) == [3, 10, 11, 7]
+    assert rows["rt_ms"].between(0, 30_000).all()

@@ -12,7 +12,7 @@ from helpers.visitors import Visitor, application, ids
 from cotrial import workflows
 from cotrial.errors import CotrialError
 from cotrial.stimuli.study import Study
-from cotrial.workflows import importing
+from cotrial.workflows.importing import storing
 
 PRIVATE = "a-very-private-answer"
 PID = ids(1)["PROLIFIC_PID"]
@@ -48,7 +48,7 @@ def files_with(text, *folders):
 def test_two_imports_at_once_keep_every_trial(study, tmp_path, monkeypatch):
     """Each waits, between reading and writing, for the other to have read too."""
     file, both_have_read = table(tmp_path / "lab.csv", "s1", "s2"), threading.Barrier(2)
-    write = importing.write_record
+    write = storing.write_record
 
     def slow_write(*arguments):
         try:
@@ -57,7 +57,7 @@ def test_two_imports_at_once_keep_every_trial(study, tmp_path, monkeypatch):
             both_have_read.abort()
         write(*arguments)
 
-    monkeypatch.setattr(importing, "write_record", slow_write)
+    monkeypatch.setattr(storing, "write_record", slow_write)
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda task: workflows.import_responses(study, file, task=task), "ab"))
     assert trials(study) == {(subject, task): 3 for subject in ("s1", "s2") for task in "ab"}
