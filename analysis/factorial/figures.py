@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from cotrial.analysis.factorial.comparison import ALL_ITEMS
 from cotrial.analysis.factorial.conditions import INTERCEPT
 from cotrial.analysis.factorial.findings import TaskSamples
 from cotrial.analysis.factorial.item_effects import EACH_TEXT
@@ -43,6 +44,8 @@ def drawings(samples: TaskSamples, tables: Tables) -> Iterator[Drawing]:
     for label, own in (("means", first), ("further-means", further)):
         if own and (draw := _means(own, tables, looks)):
             yield f"{name}-{label}", draw
+    if panels := _accuracies(outcomes, tables):
+        yield f"{name}-accuracies", partial(dots, panels, "label", "agent", looks)
     if panels := _effects(outcomes):
         yield f"{name}-effects", partial(dots, panels, "label", "agent", looks)
     if scatters := list(_scatters(samples, tables))[:_MOST_PANELS]:
@@ -82,6 +85,29 @@ def _means(outcomes: list[Outcome], tables: Tables, looks: Looks) -> partial[Fig
         by_measure.setdefault(panel.value_label, []).extend(own_rows)
     merged = [Panel("", rows, label, reference=None) for label, rows in by_measure.items()]
     return partial(dots, merged, "label", "agent", looks)
+
+
+def _accuracies(outcomes: list[Outcome], tables: Tables) -> list[Panel]:
+    """People stand in the panel of each of the models' measures."""
+    people, by_measure = list[Row](), dict[str, list[Row]]()
+    for own in outcomes:
+        columns = list(map(column_of, own.sample.conditions.factors))
+        labels = own.labels(own.measure.name) | {"items": ALL_ITEMS}
+        for row in where(tables.get("choice_accuracy", ()), **labels):
+            label = "Overall" if row["overall"] else ", ".join(row[name] for name in columns)
+            percent = {
+                "estimate": 100 * row["mean"],
+                "low": 100 * row["low"],
+                "high": 100 * row["high"],
+            }
+            rows = people if own.sample.series.is_people else by_measure.setdefault(own.label, [])
+            rows.append(row | percent | {"label": _label(label)})
+    panels = [
+        Panel(title, people + rows, "Accuracy (%)", reference=50)
+        for title, rows in by_measure.items()
+    ]
+    lines = {row["label"] for panel in panels for row in panel.rows}
+    return panels if len(lines) <= _MOST_LINES else []
 
 
 def _effects(outcomes: list[Outcome]) -> list[Panel]:
