@@ -31,6 +31,7 @@ FOLDERS = (
 )
 
 
+@pytest.mark.slow
 def test_init_check_and_schedule(tmp_path):
     assert "model-written" in cotrial("init", tmp_path).stdout
     checked = cotrial("check", tmp_path)
@@ -49,6 +50,7 @@ def test_init_check_and_schedule(tmp_path):
     assert "'beach' is in the frame" in checked.stderr
 
 
+@pytest.mark.slow
 def test_a_mistake_ends_in_one_line_without_a_traceback(study):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         for arguments, words in [
@@ -96,6 +98,7 @@ def from_wheel(site, folder, without=()):
     return [sys.executable, "-c", script], {"cwd": folder, "env": environment}
 
 
+@pytest.mark.slow
 def test_the_wheels_demo_does_the_whole_job(wheel, tmp_path):
     """With the smallest real model, since the demo's own pair takes minutes."""
     command, options = from_wheel(wheel[1], tmp_path)
@@ -106,6 +109,7 @@ def test_the_wheels_demo_does_the_whole_job(wheel, tmp_path):
     assert len({(row["agent_kind"], row["task"], row["layout"]) for row in rows}) == 6
 
 
+@pytest.mark.slow
 def test_the_wheel_is_whole_and_serves_without_the_extras(wheel, study, tmp_path):
     source, site = wheel
     for folder in FOLDERS:
@@ -128,6 +132,7 @@ def test_the_wheel_is_whole_and_serves_without_the_extras(wheel, study, tmp_path
         assert b'pip install ".[%s]"' % extra in done.stderr
 
 
+@pytest.mark.slow
 def test_no_command_imports_what_it_does_not_need(study):
     script = (
         "import sys; from cotrial.cli.app import app; app(sys.argv[1:], standalone_mode=False);"

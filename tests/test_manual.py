@@ -123,10 +123,11 @@ def execute(words):
         )
     done = CliRunner().invoke(app, words, input="y\n", catch_exceptions=False)
     assert done.exit_code == 0, done.output
-    if words[0] == "init":
+    if words[0] == "init" and "--template" not in words:
         shorten(Path(words[1]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if any("\ncotrial " in f"\n{b}" for b in blocks(p, "sh"))]
 )
@@ -145,6 +146,7 @@ def test_a_pages_commands_run(page, desk, shared, monkeypatch):
                 execute(shlex.split(Template(line).substitute(values), comments=True)[1:])
 
 
+@pytest.mark.slow
 def test_the_python_pages_code_runs(desk):
     prepare("python.md", None, None, None)
     names = {}

@@ -47,6 +47,7 @@ def test_the_migrations_build_the_schema_and_a_later_one_is_refused(app, study):
         workflows.responses(study)
 
 
+@pytest.mark.slow
 def test_a_backup_of_a_busy_server_is_of_one_moment_and_restores(
     app, study, tmp_path, postgres, monkeypatch
 ):
@@ -74,6 +75,7 @@ def test_a_backup_of_a_busy_server_is_of_one_moment_and_restores(
         assert Visitor(other, ids(11)).code == last.code
 
 
+@pytest.mark.slow
 def test_a_wrong_database_url_is_explained_without_its_password(study, monkeypatch):
     for url, words in [("mysql://u:hunter2@h/d", "should be postgresql"), ("hunter2", "should be")]:
         monkeypatch.setenv("DATABASE_URL", url)
@@ -85,6 +87,7 @@ def test_a_wrong_database_url_is_explained_without_its_password(study, monkeypat
 
 
 @pytest.mark.parametrize("way", ["in the browser", "by code", "by command", "on the dashboard"])
+@pytest.mark.slow
 def test_erased_data_are_really_gone_and_their_owner_is_still_paid(
     app, study, tmp_path, prolific, monkeypatch, way
 ):

@@ -31,6 +31,7 @@ def lists_taken(served, keep=lambda standing: True):
     )
 
 
+@pytest.mark.slow
 def test_02_every_acknowledged_trial_outlives_a_kill_as_300_finish(study, backend):
     async def finish_together():
         with ExitStack() as running:
@@ -97,6 +98,7 @@ def test_07_a_clean_browser_resumes_with_the_same_submission_and_otherwise_gets_
     assert len(overview.standings(app.served.database)) == 2
 
 
+@pytest.mark.slow
 def test_08_a_launch_wave_over_several_workers_fills_the_lists_evenly(starter, backend):
     async def wave(url):
         await crowd.leave(await crowd.crowd(url, 100))
@@ -122,6 +124,7 @@ def test_09_previews_and_simulated_participants_count_for_nothing(app, study):
     assert list(humans["agent"]) == [person.name] * 4
 
 
+@pytest.mark.slow
 def test_10_usable_completions_even_out_after_drop_outs_and_late_returns(app):
     served, rng, dropped = app.served, random.Random(1), []
     for number in range(60):
@@ -165,6 +168,7 @@ def test_11_the_trials_cannot_change_after_the_first_participant(study, backend,
         pass
 
 
+@pytest.mark.slow
 def test_17_text_stays_text_in_a_spreadsheet_and_on_import(study, backend, tmp_path, monkeypatch):
     configure(study, tasks=["cloze"])
     with application(study) as app:

@@ -22,6 +22,7 @@ def yes(question):
     return True
 
 
+@pytest.mark.slow
 def test_from_draft_to_payment_with_the_token_on_another_machine(
     study, prolific, tmp_path, monkeypatch
 ):
@@ -106,6 +107,7 @@ def test_from_draft_to_payment_with_the_token_on_another_machine(
         assert private.encode() not in written
 
 
+@pytest.mark.slow
 def test_a_study_that_would_leave_people_unpaid_is_not_published(study, prolific, tmp_path):
     port, laptop = free_port(), short_study(tmp_path / "laptop")
     for folder in (study, laptop):
@@ -138,6 +140,7 @@ def test_a_returned_submission_frees_its_place_at_once(app, study, prolific):
     assert [each.condition for each in overview.standings(app.served.database)] == [0, 0]
 
 
+@pytest.mark.slow
 def test_bonuses_from_a_table_and_amounts_that_are_mistakes(study, prolific, tmp_path):
     serve_once(study)
     account, table = workflows.ProlificStudy(study, study_id=STUDY), tmp_path / "bonuses.csv"
@@ -285,6 +288,7 @@ def test_prolifics_own_preview_is_named_and_stays_out_of_the_analysis(
     assert set(workflows.responses(laptop)["agent"]) == {person.name, pilot.name}
 
 
+@pytest.mark.slow
 def test_publishing_sets_aside_whoever_tried_the_draft(study, prolific):
     configure(study, url=f"http://127.0.0.1:{(port := free_port())}")
     with serving(study, port) as url:

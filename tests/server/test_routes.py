@@ -188,6 +188,7 @@ def test_another_site_cannot_act_for_a_participant_or_the_experimenter(app, stud
     assert "default-src 'none'" in visitor.reply.headers["Content-Security-Policy"]
 
 
+@pytest.mark.slow
 def test_limits_stop_a_flood_and_not_a_classroom(study):
     with application(study) as app:
         classroom = [Visitor(app).agree() for _ in range(200)]
