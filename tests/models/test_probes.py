@@ -85,6 +85,7 @@ def test_attention_finds_the_words_in_a_chat_in_any_passes(study, tiny, style, m
     check_attention(Oracle(tiny(style=style)), lines, chat=True)
 
 
+@pytest.mark.slow
 def test_the_attention_probe_fills_the_plain_run_once(study, tiny):
     before = traced(study, tiny(), layout="blocked", limit=1)
     probed("attention", study, tiny(), limit=3)
