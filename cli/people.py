@@ -6,7 +6,9 @@ from typing import Annotated
 import typer
 
 from cotrial import workflows
-from cotrial.analysis.importing.mapping import FIELDS, Gaps, Unit
+from cotrial.analysis.importing.options import FIELDS, Gaps
+from cotrial.analysis.importing.tasks import AnswerKind
+from cotrial.analysis.importing.values import Unit
 from cotrial.cli.console import err, out
 from cotrial.cli.options import Folder
 from cotrial.errors import CotrialError
@@ -55,6 +57,23 @@ def import_(
     replace: Annotated[
         bool, typer.Option("--replace", help="Overwrite these people's earlier imports.")
     ] = False,
+    factor: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN", help="A factor of a factorial experiment, or none. Repeatable."
+        ),
+    ] = None,
+    response: Annotated[
+        AnswerKind | None, typer.Option(help="The kind of answer in a factorial experiment.")
+    ] = None,
+    recode: Annotated[
+        list[str] | None,
+        typer.Option(metavar="OLD=NEW", help="What a response stands for. Repeatable."),
+    ] = None,
+    keep_column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Store this column too. Repeatable."),
+    ] = None,
 ) -> None:
     """Take in people's data: the dashboard's download, tables, or other tools' files."""
     found = workflows.import_responses(
@@ -68,6 +87,10 @@ def import_(
         gaps=gaps,
         task=task,
         replace=replace,
+        factors=factor or None,
+        response=response,
+        recode=_pairs("--recode", recode),
+        keep_columns=keep_column or (),
     )
     for note in found.notes:
         err.print(f"Note: {note}")

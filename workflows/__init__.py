@@ -11,7 +11,7 @@ from cotrial.workflows.erasing import erase
 from cotrial.workflows.exporting import export
 from cotrial.workflows.fitting import fit
 from cotrial.workflows.hosting import attach, backup, restore, serve
-from cotrial.workflows.importing import import_responses
+from cotrial.workflows.importing.files import import_responses
 from cotrial.workflows.models import probe, run
 from cotrial.workflows.people import simulate
 from cotrial.workflows.power_analysis import power

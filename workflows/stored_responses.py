@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from os import sep
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
+from cotrial.analysis.importing.tasks import factor_meanings
 from cotrial.analysis.psychds import YOKED_COLUMNS
 from cotrial.errors import CotrialError
 from cotrial.model_eval.repetition.yoking import yoked_participants
-from cotrial.model_eval.runs import Record, read_runs, with_attention
+from cotrial.model_eval.runs import Record, ScoredResponse, read_runs, with_attention
 from cotrial.provenance import content_hash
-from cotrial.responses import Row
+from cotrial.responses import Response, Row
 from cotrial.stimuli.schedule import load_schedule
 from cotrial.stimuli.study import Study
 from cotrial.workflows.frames import response_frame
@@ -53,14 +54,14 @@ class StoredResponses:
         self.study, self.people = study, all_people(study)
         runs = list(read_runs(study.data / "runs"))
         self.runs = [record for record, _ in runs]
-        self.sources = {
+        self.sources: dict[str, list[Response]] = {
             "people": self.people.trials,
             "simulated": simulated_responses(study),
             "models": [row for record, rows in runs for row in self._labelled(record, rows)],
         }
-        self.meanings: dict[str, str] = {}
+        self.meanings = factor_meanings(study)
         with suppress(CotrialError):  # A mistake in a table is no reason to hold back the data.
-            self.meanings = study.meanings
+            self.meanings |= study.meanings
             for name, task in study.tasks.items():
                 for rows in self.sources.values():
                     task.design.refresh([row for row in rows if row["task"] == name])
@@ -81,7 +82,7 @@ class StoredResponses:
         for record, trials, scores in self._yoked(source):
             names = self._names(record)
             for trial, score in zip(trials, scores, strict=True):
-                row = trial | {"participant": trial["agent"]} | score | names
+                row = {**trial, "participant": trial["agent"], **score, **names}
                 yield {name: row.get(name) for name in YOKED_COLUMNS}
 
     def by_analysis(self) -> list[tuple["Analysis", "StudyData"]]:
@@ -89,7 +90,7 @@ class StoredResponses:
         from cotrial.analysis.study.data import RecordedRows, StudyData
         from cotrial.workflows.analyses import ANALYSES, analyses_of, design_of
 
-        study, groups = self.study, dict[tuple[str, str], list[Row]]()
+        study, groups = self.study, dict[tuple[str, str], list[Response]]()
         every = [row for rows in self.sources.values() for row in rows]
         for row in every:
             groups.setdefault((row["task"], row["schedule"]), []).append(row)
@@ -173,13 +174,13 @@ class StoredResponses:
         wording = "default" if run.get("probe") == "remap" else wording
         return names | {"run": run["run"], "wording": wording, "format": run["format"]}
 
-    def _labelled(self, run: Record, rows: list[Row]) -> list[Row]:
-        names = self._names(run)
+    def _labelled(self, run: Record, rows: list[ScoredResponse]) -> list[ScoredResponse]:
+        names = cast(ScoredResponse, self._names(run))
         for row in rows:
             row |= names
         return rows
 
-    def _yoked(self, source: str) -> Iterator[tuple[Record, list[Row], list[Row]]]:
+    def _yoked(self, source: str) -> Iterator[tuple[Record, list[Response], list[Row]]]:
         """For each participant and yoked run: its record, the trials, and the model's measures."""
         for name, task in self.study.tasks.items():
             if any(self.study.data.glob(f"{source}/*/yoked/{name}")):

@@ -4,18 +4,19 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
+from cotrial.analysis.importing.sequences import Session
 from cotrial.analysis.importing.values import label
 from cotrial.errors import CotrialError
-from cotrial.responses import Row
+from cotrial.responses import Response
 from cotrial.text import first_few, quoted
-
-Session = list[Row]  # One person's trials of one task.
 
 _MOST_DIGITS = 12
 _FEWEST_TIMES = 8  # So many different times are not the same twice by chance.
 
 
-def under_stored_ids(sessions: list[Session], stored: list[Row]) -> tuple[list[Session], list[str]]:
+def under_stored_ids(
+    sessions: list[Session], stored: list[Response]
+) -> tuple[list[Session], list[str]]:
     """Someone whom a task already has keeps the id that they were first imported with."""
     earlier: dict[tuple[str, str], Session] = defaultdict(list)
     for row in stored:
@@ -65,8 +66,8 @@ def _copies(sessions: list[Session], earlier: dict[tuple[str, str], Session]) ->
     owners: dict[object, str] = {}
     found = []
     for (task, agent), rows in everyone.items():
-        times = tuple((row["item"], round(row["rt_ms"])) for row in rows if row.get("rt_ms"))
-        if len({time for _, time in times}) >= _FEWEST_TIMES:
+        times = tuple((row["item"], round(time)) for row in rows if (time := row.get("rt_ms")))
+        if len({each for _, each in times}) >= _FEWEST_TIMES:
             owner = owners.setdefault((task, times), agent)
             if (task, agent) in new and label(owner) != label(agent):
                 found.append(f"{owner} and {agent}")

@@ -51,7 +51,7 @@ def without_missing_items(
 
 
 def without_screens(sheet: Sheet, item: str, rt: str, keep: Set[str]) -> tuple[Sheet, list[str]]:
-    """jsPsych also logs fixation crosses and feedback, which would lengthen every lag."""
+    """jsPsych also logs fixation crosses and feedback, which are no trials."""
     shown, kinds = sheet.column(item), sheet.column("trial_type")
     counts = Counter(shown)
     answered = {t for t, time in zip(shown, sheet.column(rt), strict=True) if not is_absent(time)}
@@ -101,7 +101,7 @@ def refuse_messages(items: Cells, keep: Set[str]) -> None:
 
 
 def refuse_near_twins(cells: Cells, language: str) -> None:
-    """A stray full stop would make a second word, and with it a wrong exposure and lag."""
+    """A stray full stop would make a second word, or a second person."""
     spellings: dict[str, str] = {}
     for text, where in reversed(_firsts(cells).items()):
         key = folded(plain(normalize("NFKC", text)), language)

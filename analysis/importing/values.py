@@ -25,6 +25,10 @@ _PLAUSIBLE_MS = 30, 100_000  # For a file's median.
 _POSSIBLE_MS = 10, 300_000  # For most of a person's times.
 
 
+def is_no_response(cell: str) -> bool:
+    return is_absent(cell) or folded(cell) in _NO_RESPONSE
+
+
 def is_absent(cell: str) -> bool:
     """Missing, or what a tool or a typist puts where there was no answer."""
     return is_missing(cell) or cell.lower() in ("none", "-", "–", "—")
@@ -110,7 +114,7 @@ def refuse_mixed_units(
             )
 
 
-def marks(sheet: Sheet, column: str) -> list[int | None]:
+def marks(sheet: Sheet, column: str, field: str = "correct") -> list[int | None]:
     if not column:
         return [None for _ in sheet.rows]
     cells = sheet.column(column)
@@ -119,7 +123,7 @@ def marks(sheet: Sheet, column: str) -> list[int | None]:
         with suppress(NumberError, KeyError):
             found[cell] = _mark(cell)
         if cell not in found:
-            advice = "It should be 1 or 0. To ignore it, pass --column correct=none."
+            advice = f"It should be 1 or 0. To ignore it, pass --column {field}=none."
             raise sheet.refusal(cells.index(cell), column, advice)
     return [found[cell] for cell in cells]
 

@@ -176,7 +176,7 @@ def flat(name: str, value: object) -> FlatFacts:
     """A fact for each of its leaves, named by the keys that lead there."""
     if not isinstance(value, Mapping):
         return {name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}
-    found = {}
+    found: FlatFacts = {}
     for key, inner in value.items():
         found |= flat(f"{name}.{key}".lstrip("."), inner)
     return found

@@ -12,12 +12,11 @@ from cotrial.analysis.repetition.jobs import PrimingData, all_jobs, priming_data
 from cotrial.analysis.repetition.models.cohorts import (
     cohorts,
     corrected_over_models,
-    is_unusual,
 )
 from cotrial.analysis.repetition.profiles import UNABLE
 from cotrial.analysis.repetition.resemblance import Result, resemblance
 from cotrial.analysis.study.data import StudyData
-from cotrial.analysis.study.series import IDENTITY, Series
+from cotrial.analysis.study.series import IDENTITY, Series, is_unusual
 from cotrial.progress import Progress
 from cotrial.responses import Row, Tables, where
 from cotrial.stimuli.paradigms.base import Outline

@@ -7,7 +7,6 @@ After a change that is meant to move a result, pin it again:
 
 import csv
 import hashlib
-import itertools
 import json
 import re
 import sys
@@ -29,11 +28,10 @@ KEPT_WHOLE = 60  # Rows. A longer table is pinned by a hash of its text and the 
 
 
 def serve(study):
-    rng, numbers = Random(1), itertools.count()
+    rng = Random(1)
     with application(study) as app:
         for number in range(6):
-            with mock.patch("secrets.token_hex", lambda size: f"{next(numbers):012x}"[-2 * size :]):
-                numbers = itertools.count(1000 * number)
+            with mock.patch("secrets.token_hex", return_value=f"{1000 * number:012x}"):
                 visitor = Visitor(app, ids(number))
             visitor.start()
             for sequence in range(visitor.session["total"]):

@@ -1,0 +1,1 @@
+"""Imported trials in which items repeat."""

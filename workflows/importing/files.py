@@ -1,0 +1,132 @@
+"""The `import` command: its options, and which reader takes which file."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import get_args
+
+from cotrial.analysis.factorial.importing import reading
+from cotrial.analysis.importing.columns import USUAL
+from cotrial.analysis.importing.exported import is_export
+from cotrial.analysis.importing.options import FIELDS, NO_COLUMN, Gaps, Options
+from cotrial.analysis.importing.sequences import Session
+from cotrial.analysis.importing.sheets import Sheet, listed_columns, read_sheet
+from cotrial.analysis.importing.tasks import AnswerKind, ImportedTask
+from cotrial.analysis.importing.values import Unit
+from cotrial.errors import CotrialError
+from cotrial.stimuli.sections import IDENTIFIER
+from cotrial.stimuli.study import Study
+from cotrial.tables import MissingColumnError
+from cotrial.workflows.importing.exports import read_export
+from cotrial.workflows.importing.other_tools import read_other_tools
+from cotrial.workflows.importing.server_files import is_the_servers, take_in_the_servers
+from cotrial.workflows.importing.storing import Imported, ImportedPeople
+from cotrial.workflows.selection import one_of, several
+
+
+def import_responses(
+    folder: Path | str,
+    files: Path | str | Sequence[Path | str],
+    *,
+    columns: Mapping[str, str] | None = None,
+    unit: Unit | None = None,
+    where: Mapping[str, str] | None = None,
+    skip: Sequence[str] = (),
+    keep: Sequence[str] = (),
+    gaps: Gaps | None = None,
+    task: str | None = None,
+    replace: bool = False,
+    factors: Sequence[str] | None = None,
+    response: AnswerKind | None = None,
+    recode: Mapping[str, str] | None = None,
+    keep_columns: Sequence[str] = (),
+) -> Imported:
+    """Take in people's data: the dashboard's download, a table, jsPsych's or PsychoPy's files,
+    cotrial's own export, or the file that a participant's page offered.
+
+    `columns` maps fields (participant, item, rt, response, correct, episode, order, role, text,
+    alternative, answer, swapped) to columns. `where` keeps the rows that have those values. `skip`
+    and `keep` say whether an item that nobody answers is a trial. `keep_columns` are stored too.
+
+    In factorial data, `factors` names the columns of the conditions, `response` is the kind of
+    answer, and `recode` maps responses to what they stand for.
+
+    Unless all the files can be read, no table is stored.
+    """
+    if not all(isinstance(each or {}, Mapping) for each in (columns, where, recode)):
+        raise CotrialError(
+            '`columns`, `where` and `recode` are dictionaries, such as {"item": "word"}.'
+        )
+    for name in columns or {}:
+        one_of("field", name, FIELDS)
+    one_of("unit", unit or "ms", get_args(Unit))
+    one_of("kind of gap", gaps or "ignore", get_args(Gaps))
+    one_of("kind of response", response or "key", get_args(AnswerKind))
+    if task is not None and not re.fullmatch(IDENTIFIER, task):
+        raise CotrialError("--task needs a name of small letters, digits and underscores.")
+    study, found = Study(folder), Imported()
+    options = Options(
+        columns={name: column.strip().lower() for name, column in (columns or {}).items()},
+        unit=unit,
+        where=dict(where or {}),
+        skip=several(skip),
+        keep=several(keep),
+        gaps=gaps,
+        task=task,
+        factors=None if factors is None else _column_names(factors),
+        response=response,
+        recode={str(old): str(new) for old, new in (recode or {}).items()},
+        keep_columns=_column_names(keep_columns),
+        language=study.settings.language,
+    )
+    paths = list(dict.fromkeys(map(Path, [files] if isinstance(files, str | Path) else files)))
+    with study.changing():
+        servers = [path for path in paths if is_the_servers(path)]
+        sheets = [_sheet(path, options) for path in paths if path not in servers]
+        people = ImportedPeople(study)
+        sessions, tasks = _sessions(study, sheets, options, people, found.notes)
+        for path in servers:
+            take_in_the_servers(study, path, found)
+        if sessions:
+            people = ImportedPeople(study) if servers else people  # A download can erase people.
+            people.add(sessions, tasks, replace, found)
+    found.notes = list(dict.fromkeys(found.notes))
+    return found
+
+
+def _column_names(names: Sequence[str]) -> list[str]:
+    lowered = (name.strip().lower() for name in several(names))
+    return [name for name in dict.fromkeys(lowered) if name != NO_COLUMN]
+
+
+def _sheet(path: Path, options: Options) -> Sheet:
+    """A table's header is the row that has a column for the item, or for its text."""
+    named = [options.columns.get(field, NO_COLUMN) for field in ("item", "text")]
+    if named[0] == NO_COLUMN:
+        named += [*USUAL["item"], *reading.FIELDS["item"], *reading.FIELDS["text"]]
+    try:
+        return read_sheet(path, *([name] for name in dict.fromkeys(named) if name != NO_COLUMN))
+    except MissingColumnError as error:
+        raise CotrialError(
+            f"{path} has no column for the item. Name it with --column item=COLUMN. "
+            f"It has: {listed_columns(error.names)}."
+        ) from None
+
+
+def _sessions(
+    study: Study, sheets: list[Sheet], options: Options, people: ImportedPeople, notes: list[str]
+) -> tuple[list[Session], dict[str, ImportedTask]]:
+    sessions: list[Session] = []
+    tasks: dict[str, ImportedTask] = {}
+    for sheet in filter(is_export, sheets):
+        own, described, remarks = read_export(study, sheet, options)
+        sessions += own
+        tasks |= described
+        notes += remarks
+    if others := [sheet for sheet in sheets if not is_export(sheet)]:
+        converted = read_other_tools(study, others, options, people)
+        sessions += converted.sessions.values()
+        notes += converted.notes
+        if converted.task:
+            tasks[sessions[-1][0]["task"]] = converted.task
+    return sessions, tasks
