@@ -40,7 +40,8 @@ benchmark: .venv/.peers .venv/.dev .venv/transformers4 .venv/otree .venv/psiturk
 	$(BIN)/python benchmarks/hosting.py
 	$(BIN)/python benchmarks/load.py
 	$(BIN)/python benchmarks/timing.py
-	$(BIN)/python benchmarks/judgments.py
+	$(BIN)/python benchmarks/judgments.py blimp build/blimp
+	$(BIN)/python benchmarks/judgments.py lau build/lau
 	$(BIN)/python benchmarks/factorial_calibration.py
 
 # mypy, import-linter and editors do not follow setuptools' package-dir mapping. They read this.
