@@ -146,6 +146,7 @@ def test_keys_that_a_later_release_brought_are_no_change_to_a_plan(commit, tmp_p
     script = "import sys; from cotrial import workflows; workflows.preregister(sys.argv[1])"
     released(commit, tmp_path_factory)(script, study)
     workflows.simulate(study, 2)
-    changes = workflows.tables(study).get("changes", {"what": [], "now": []})
-    found = zip(changes["what"], changes["now"], strict=True)
-    assert [w for w, now in found if not w.startswith("analysis.") and now != "not run"] == []
+    for row in workflows.tables(study).get("changes", pd.DataFrame()).itertuples():
+        # A rule or a built-in text that a release has reworded is a real change.
+        assert row.what.startswith(("analysis.", "session.texts.")) or row.now == "not run"
+        assert "not set" not in (row.planned, row.now)
