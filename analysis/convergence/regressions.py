@@ -137,9 +137,9 @@ class Pooled:
             for count in range(1, len(factors) + 1):
                 columns += map(":".join, combinations(factors, count))
         terms = {column.replace("actual", "actual-random"): {column: 1} for column in columns}
-        several = rows["pair"].nunique() > 1  # With one pair, its intercepts are the positions'.
-        fixed = " + ".join([*["factor(pair)"] * several, effects, "prime_size"])
-        groups = ["position", *["pair:position"] * several, "rule"]
+        fixed, groups = f"{effects} + prime_size", ["position", "rule"]
+        if rows["pair"].nunique() > 1:  # With one pair, its intercepts are the positions'.
+            fixed, groups = f"factor(pair) + {fixed}", ["position", "pair:position", "rule"]
         return ReuseRegression(name, self.label, rows, fixed, groups, terms)
 
 

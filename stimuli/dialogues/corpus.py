@@ -99,7 +99,9 @@ class Corpus:
         """The commonest of their names, so that a reader can see which side was taken."""
         counts = Counter(self.dialogues[name][turn - 1].speaker for name, turn in self.positions)
         names = [f"'{name}'" for name, _ in counts.most_common(3)]
-        return " or ".join(names + ["another"] * (len(counts) > len(names)))
+        if len(counts) > len(names):
+            names.append("another")
+        return " or ".join(names)
 
     @cached_property
     def turns_to_answer(self) -> dict[str, list[int]]:
