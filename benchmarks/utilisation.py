@@ -75,7 +75,7 @@ def pass_per_trial(model, folder, device, dtype):
     import torch
     from transformers import AutoModelForCausalLM
 
-    from cotrial.model_eval.trantaken import EpisodeHistory
+    from cotrial.model_eval.history import EpisodeHistory
 
     runner, taken = runner_for(model, folder, "categorization", "blocked", None, warm=False)
     stock = AutoModelForCausalLM.from_pretrained(model, dtype=dtype, device_map=device)
