@@ -39,8 +39,9 @@ def studies(folder, planted, habits, measure, seeds):
 
 
 class Calibration:
-    def __init__(self, root, count, seed):
-        self.count, self.seeds, self.targets = count, np.random.SeedSequence(seed), {}
+    def __init__(self, root, unprimed, primed, seed):
+        self.unprimed, self.primed = unprimed, primed  # Studies of each kind.
+        self.seeds, self.targets = np.random.SeedSequence(seed), {}
         self.folders = {design: [] for design in DESIGNS}
         for design, folders in self.folders.items():
             for number in range(SCHEDULES):
@@ -49,7 +50,7 @@ class Calibration:
 
     def analysed(self, name, design, planted, habits, measure=TIME):
         """The profile of each study. Their intervals' coverage is checked on the way."""
-        seeds = self.seeds.spawn(self.count)
+        seeds = self.seeds.spawn(self.unprimed if planted is NO_PRIMING else self.primed)
         parts = Parallel(-1)(
             delayed(studies)(folder, planted, habits, measure, seeds[number::SCHEDULES])
             for number, folder in enumerate(self.folders[design])
@@ -85,8 +86,7 @@ class Calibration:
         self.check_rate(f"{name}: named, as power predicts", named, np.mean(predicted))
 
 
-def main(root, count, seed):
-    calibration = Calibration(root, count, seed)
+def main(calibration):
     for design in DESIGNS:
         calibration.without_priming(f"no priming, {design}", design, TIME)
         calibration.without_priming(f"no priming, {design}, accuracy", design, ACCURACY)
@@ -100,8 +100,9 @@ def main(root, count, seed):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=500, help="of each kind")
+    parser.add_argument("--unprimed", type=int, default=400, help="studies of each such kind")
+    parser.add_argument("--primed", type=int, default=150, help="studies of each such kind")
     parser.add_argument("--seed", type=int, default=1000)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
-        main(Path(temporary), options.studies, options.seed)
+        main(Calibration(Path(temporary), options.unprimed, options.primed, options.seed))

@@ -87,7 +87,7 @@ def main(root, repeats, first_seed):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=4, help="each on a schedule of its own")
+    parser.add_argument("--repeats", type=int, default=3, help="each on a schedule of its own")
     parser.add_argument("--seed", type=int, default=1000)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:

@@ -83,6 +83,10 @@ class PeopleModel:
     def table(self) -> pd.DataFrame:
         rows = self.rows
         table = pd.DataFrame(self.fixed | self.slopes | self.drifts, index=rows.index).astype(float)
+        if self.measure.binary:
+            # Uncentred, its random slopes would add variance to repeats alone. In log-odds that
+            # moves their mean, so that chance variation would pass for priming.
+            table["repeat"] -= table["repeat"].mean()
         table[self.measure.name] = rows[self.measure.column].astype(float)
         return table.assign(participant=rows["agent"], word=rows["item"])
 

@@ -157,6 +157,7 @@ people <- function(spec) {
   straight <- length(lags) > rules$most_lag_levels
 
   table <- data.frame(participant = d$agent, word = d$item, again = as.numeric(again))
+  if (spec$binary) table$again <- table$again - mean(table$again)
   d$weight <- if (spec$binary) (d[[spec$column]] - mean(d[[spec$column]]))^2 else 1
   table <- cbind(table, preceding_covariates(d))
   table[[spec$measure]] <- d[[spec$column]]

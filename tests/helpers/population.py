@@ -70,7 +70,7 @@ class Habits:
         return {"same_key_ms": list(self.same_key_ms), "after_error_ms": self.after_error_ms}
 
 
-PROFILES = {  # Each is named in about half to four fifths of studies with 24 people and 182 words.
+PROFILES = {  # With 24 people and 182 words, each is named often but far from always.
     "automatic": Planted((30, 40, 50), 0),
     "hybrid": Planted((60, 85, 110), -0.75),
     "controlled": Planted((24, 30, 36), -3.6),
