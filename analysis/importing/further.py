@@ -16,7 +16,7 @@ Column = dict[Raw, str]
 
 RESERVED = (*COLUMNS, "sequence", "options", "attention", "participant")
 _PERSONAL_NAME = re.compile(
-    r"mail|phone|address|birth|postcode|zipcode|postalcode|latitude|longitude|useragent|prolific"
+    r"mail|phone(number|no)?$|address|birth|postcode|zipcode|postalcode|latitude|longitude|useragent|prolific"
     r"|worker(id)?$|mturk|assignmentid|sessionid|studentid|studentnumber|sonaid|signature|initials"
     r"|^(ip|dob|zip|pid|name|surname)$|^(first|last|full|real|user|participant|subject)name"
 )

@@ -21,6 +21,7 @@ from cotrial.text import bare, first_few, quoted
 _PAIR = ("text", "alternative")
 _MOST_KEYS = 11
 _COUNTS_FROM_0 = re.compile(r"button-response|survey-likert")  # jsPsych's plugins.
+_FROM_0 = "jsPsych numbers its buttons from 0, so 1 was added to each response."
 _RECODE = "Say what it stands for with --recode OLD=NEW"
 
 
@@ -106,15 +107,13 @@ class Marker:
         response = label(trial.response)
         if response in self.recode:
             return self.recode[response]
-        if (
-            self._counts_from_0
-            and not self.recode
-            and response.isdecimal()
-            and self.kind != "typed"
-        ):
-            self.notes["jsPsych numbers its buttons from 0, so 1 was added to each response."] = (
-                None
-            )
+        if self._counts_from_0 and response.isdecimal() and self.kind != "typed":
+            if self.recode:  # Others would be one too low beside them, or one too high.
+                raise CotrialError(
+                    f"{trial.raw.where}: jsPsych numbers its buttons from 0, and --recode does not "
+                    f"say what {response} stands for. Recode every button, or none."
+                )
+            self.notes[_FROM_0] = None
             return str(int(response) + 1)
         return trial.response
 
