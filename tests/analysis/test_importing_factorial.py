@@ -161,3 +161,18 @@ def test_laus_ratings_agree_between_contexts_as_published(shared, study):
     found = workflows.responses(study)
     means = found.groupby(["item", "setting"])["rating"].mean().unstack()
     assert (len(means), means["none"].corr(means["real"])) == (250, pytest.approx(0.940, abs=0.001))
+
+
+def test_jspsychs_buttons_count_from_0_and_a_screen_without_an_item_is_named(study):
+    rows = [
+        {"trial_type": "html-button-response", "trial_index": n, "subject": "p", "rt": 900}
+        | {"stimulus": f"<p>Sentence {n}.</p>", "item": n or "", "response": n}
+        for n in range(4)
+    ]
+    options = {"task": "survey", "response": "rating"}
+    with pytest.raises(CotrialError, match="does not say what 2 stands for"):
+        imported(study, rows, recode={"1": "2"}, **options)
+    assert "no item: 1 screens" in imported(study, rows, **options)
+    assert list(workflows.responses(study)["rating"]) == [2, 3, 4]
+    imported(study, rows, columns={"item": "none"}, replace=True, **options)
+    assert list(workflows.responses(study)["rating"]) == [1, 2, 3, 4]

@@ -104,6 +104,8 @@ def converted(
     notes += [*on_columns, *_on_design(name, kind, factors, shown)]
     if table:
         notes += _on_matches(name, shown.values(), factors, named)
+        if doubled := [c for c in of_table if any(c in sheet.names for sheet in sheets)]:
+            notes.append(f"For its own items, the study's table gives {first_few(doubled)}.")
     levels = {factor: earlier.levels.get(factor, ()) if earlier else () for factor in factors}
     return Converted(sessions, notes, None if task else ImportedTask(kind, levels))
 

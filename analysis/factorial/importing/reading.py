@@ -7,7 +7,7 @@ from cotrial.analysis.importing.columns import USUAL, Fields, find
 from cotrial.analysis.importing.mapping import Raw, Reading, cells_of, read_trials, responses_of
 from cotrial.analysis.importing.options import Options
 from cotrial.analysis.importing.screens import plain
-from cotrial.analysis.importing.sheets import JSPSYCH, TABLE, Sheet
+from cotrial.analysis.importing.sheets import JSPSYCH, Sheet
 from cotrial.analysis.importing.values import is_absent, marks
 from cotrial.cells import NOTHING
 from cotrial.stimuli.designs.latin_square.table import SWAPPED
@@ -46,9 +46,11 @@ def read(
     item, text = item_and_text(sheet, options)
     if text and not item:
         options = replace(options, columns={**options.columns, "item": text})
-    elif text and sheet.tool == TABLE:
+    elif text and sheet.tool != JSPSYCH:  # There, instructions have a text too.
         sheet = _with_items(sheet, item, text)
     reading = read_trials(sheet, FIELDS, options, needs_times=False)
+    if item and sheet.tool == JSPSYCH:
+        reading.notes.extend(_on_unnamed(sheet, item))
     sheet, names = reading.sheet, reading.names
     texts, alternatives, answers = (
         _texts(sheet, names[name]) for name in ("text", "alternative", "answer")
@@ -84,6 +86,18 @@ def _texts(sheet: Sheet, column: str) -> list[str]:
     if sheet.tool == JSPSYCH:
         return ["" if is_absent(cell) else plain(cell) for cell in cells]
     return cells
+
+
+def _on_unnamed(sheet: Sheet, item: str) -> list[str]:
+    """Screens of the trials' own type that have no item may be instructions, or fillers."""
+    rows = list(zip(sheet.column("trial_type"), sheet.column(item), strict=True))
+    kinds = {kind for kind, own in rows if own not in NOTHING}
+    if not (count := sum(kind in kinds and own in NOTHING for kind, own in rows)):
+        return []
+    return [
+        f"Left out, since they have no {item}: {count:,} screens of the trials' type. If they are "
+        "fillers, pass --column item=none to go by the texts."
+    ]
 
 
 def _with_items(sheet: Sheet, item: str, text: str) -> Sheet:
