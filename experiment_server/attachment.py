@@ -101,17 +101,32 @@ def own_database(study: StudyFolder) -> Iterator[Database | None]:
 def database_to_serve(study: StudyFolder) -> Iterator[Database]:
     """The first time, it is made and attached."""
     with own_database(study) as existing:
-        folders = _folder_facts(existing) if existing and not existing.is_sqlite else set()
-        if folders and _folder_fact(study) not in folders:
-            raise UnusableDatabase(
-                f"The database at {VARIABLE} is served from another folder. If {study.folder} is "
-                f"that study, moved or on a further host, run `cotrial attach {study.folder}`. If "
-                "it is a new one, copy the study without its data folder, and give the copy a "
-                "database of its own."
-            )
+        if existing:
+            refuse_copy(study, existing)
     with created(study) as database:
         attach(study, database)
         yield database
+
+
+def is_served_here(study: StudyFolder, database: Database) -> bool:
+    return _folder_fact(study) in _folder_facts(database)
+
+
+def is_a_copy(study: StudyFolder, database: Database) -> bool:
+    """Or the folder was moved, which only its owner can tell."""
+    return bool(_folder_facts(database)) and not is_served_here(study, database)
+
+
+def refuse_copy(study: StudyFolder, database: Database) -> None:
+    """For what only the server may do: a copy would take in people and answers that the server
+    never sees, and know nothing of those who came since."""
+    if is_a_copy(study, database):
+        raise CotrialError(
+            f"{database.name} is served from another folder than {study.folder}. Run this there, "
+            "or give `cotrial prolific` the option --remote. If the study has moved here, run "
+            f"`cotrial attach {study.folder}`. For a new study or a trial run, copy the folder "
+            "without its data, and with no DATABASE_URL."
+        )
 
 
 def require_same_trials(study: StudyFolder, database: Database) -> None:

@@ -16,9 +16,9 @@ class Session:
     trials: list[Response]
 
     @property
-    def progress(self) -> tuple[int, int, int]:
+    def progress(self) -> tuple[int, int]:
         """A session only grows, so of two copies the one that is further on is the later."""
-        return len(self.trials), self.participant["completed"], len(self.participant)
+        return len(self.trials), self.participant["completed"]
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Collected:
     wordings: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def joined(self, other: Self) -> "Collected":
+        """Of two sessions that are as far on, this one's stands."""
         erased, previews = self.erased | other.erased, self.previews | other.previews
         sessions = dict(self.sessions)
         for name, session in other.sessions.items():

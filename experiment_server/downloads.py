@@ -16,6 +16,7 @@ from cotrial.experiment_server.store.database import Database, UnusableDatabase
 from cotrial.provenance import read_record, write_record
 from cotrial.stimuli.drafts import discard_abandoned
 from cotrial.stimuli.folder import StudyFolder
+from cotrial.text import first_few
 
 FORMAT_VERSION = 1
 SESSION = "downloaded.json"
@@ -47,6 +48,14 @@ def downloads_of(study: StudyFolder) -> Downloads:
     return Downloads(**read_record(path, FORMAT_VERSION)) if path.exists() else Downloads()
 
 
+def expect_database(study: StudyFolder, is_new: bool = False) -> None:
+    """The study has one again, so it would be missed. Downloads may then come from a new one."""
+    if (known := downloads_of(study)) != Downloads():
+        known.replace_database = False
+        known.identity = None if is_new else known.identity
+        write_record(study.data / _RECORD, FORMAT_VERSION, asdict(known))
+
+
 def downloaded(study: StudyFolder) -> Collected:
     """With one that was put in the database's place, and not imported."""
     known, sessions = downloads_of(study), map(_stored, study.data.glob(f"people/*/{SESSION}"))
@@ -59,8 +68,8 @@ def downloaded(study: StudyFolder) -> Collected:
     if placed := placed_download(study):
         with copies.opened_copy(placed) as database:
             attachment.require_same_trials(study, database)
-            return found.joined(collected_in(database))
-    return found
+            return collected_in(database).joined(found)
+    return found.joined(Collected())  # Without those that turned out to be previews.
 
 
 def placed_download(study: StudyFolder) -> Path | None:
@@ -112,6 +121,12 @@ def take_in(study: StudyFolder, path: Path, title: str | None = None) -> TakenIn
     known.wordings |= collected.wordings
     if is_latest:
         known.taken_at, known.previews = taken_at, sorted(collected.previews)
+        if missing := _missing_from(study, collected):
+            notes.append(
+                f"Earlier downloads have {len(missing):,} people that this one lacks, as after a "
+                f"restore: {first_few(missing)}. They are kept. Anyone among them who took part "
+                "again is now here twice."
+            )
     elif taken_at:
         notes.append(f"A later download than {path} was imported before, and still stands.")
     write_record(study.data / _RECORD, FORMAT_VERSION, asdict(known))
@@ -127,7 +142,8 @@ def _require_one_server(path: Path, identity: str | None, earlier: str | None) -
     if identity and earlier and identity != earlier:
         raise CotrialError(
             f"{path} comes from another server's database than the people that this study has "
-            "already. Import it into a copy of its own study."
+            "already. Import it into a copy of its own study. If this study's server was "
+            "started afresh, run `cotrial attach` with --new here first."
         )
 
 
@@ -139,15 +155,21 @@ def _apply_erasures(study: StudyFolder, collected: Collected, own: Database | No
         erasing.apply_marks(study, own)
 
 
+def _missing_from(study: StudyFolder, collected: Collected) -> list[str]:
+    known = {study.person_folder(name) for name in (*collected.sessions, *collected.previews)}
+    others = (path for path in study.data.glob(f"people/*/{SESSION}") if path.parent not in known)
+    return sorted(_stored(path).participant["agent"] for path in others)
+
+
 def _stored(path: Path) -> Session:
     return Session(**read_record(path, FORMAT_VERSION))
 
 
 def _store(path: Path, session: Session, is_latest: bool) -> None:
-    """The latest may rightly have fewer details: demographics can be revoked."""
+    """Of two that are as far on, the latest stands: demographics can be revoked."""
     if path.exists():
         earlier = _stored(path)
-        as_far = is_latest and session.progress[:2] >= earlier.progress[:2]
+        as_far = is_latest and session.progress == earlier.progress
         if session == earlier or not (as_far or session.progress > earlier.progress):
             return
     write_record(path, FORMAT_VERSION, vars(session))

@@ -4,6 +4,8 @@ The folder's mark is made first. Whatever is interrupted after that is finished 
 and until then no command reads that person's data.
 """
 
+import re
+
 from cotrial.experiment_server.import_key import imported_name
 from cotrial.experiment_server.store import erasure, participants
 from cotrial.experiment_server.store.database import Database
@@ -11,13 +13,21 @@ from cotrial.stimuli.drafts import discard_abandoned
 from cotrial.stimuli.folder import StudyFolder
 
 
+def without_code(name: str) -> str:
+    """A withdrawal code stands for the pseudonym that it begins with."""
+    found = re.fullmatch(r"([0-9a-f]{12})-[0-9a-f]+", name.strip().lower())
+    return found[1] if found else name.strip()
+
+
 def erase(study: StudyFolder, database: Database, pseudonym: str, withdrew: bool = False) -> int:
     """Gives the number of trials that the database had. If the key of imports is lost, all else is
     erased before that is raised."""
-    if (participant := participants.by_pseudonym(database, pseudonym)) is None:
+    participant = participants.by_pseudonym(database, pseudonym)
+    if participant is None and erasure.erasure_of(database, pseudonym):
         return 0
-    prolific_id = participant.prolific_id
-    if prolific_id or not participant.preview:  # Nothing is ever made of the dashboard's previews.
+    prolific_id = participant.prolific_id if participant else None
+    # Nothing is ever made of the dashboard's previews.
+    if prolific_id or not (participant and participant.preview):
         study.forget(pseudonym)
     try:
         if prolific_id:

@@ -23,24 +23,29 @@ def erase(folder: Path | str, participant: str, task: str | Sequence[str] = ()) 
     names those that are meant, or is "all".
     """
     from cotrial.experiment_server import downloads
+    from cotrial.experiment_server.erasing import without_code
     from cotrial.experiment_server.import_key import imported_name, is_pseudonym
 
-    study, name = StudyFolder(folder), participant.strip()
+    study, name = StudyFolder(folder), without_code(participant)
     if is_pseudonym(name.lower()):
         name = name.lower()
     with study.changing():
         downloads.take_in_placed(study)
         _discard_leftovers(study)
         was_downloaded = (study.person_folder(name) / downloads.SESSION).exists()
-        trials = _erase_served(study, name)
+        if was_downloaded:
+            _refuse_tasks(name, several(task))
+        trials, is_a_copy = _erase_served(study, name, several(task))
         imported = imported_name(study, name)
         was_in_folder = _erase_from_folder(study, imported, several(task))
         has_downloads = downloads.downloads_of(study) != downloads.Downloads()
-    # A download cannot tell whether the server knows a Prolific id.
-    if trials is None and (was_downloaded or (has_downloads and imported != name)):
+    # A copy cannot tell whether the server knows a Prolific id.
+    may_be_served = was_downloaded or trials is not None or imported != name
+    if may_be_served and (is_a_copy or (has_downloads and trials is None)):
         raise CotrialError(
             f"What {study.folder} had under '{name}' is erased, but it has only a copy of the "
-            f"server's data. Erase '{name}' on the dashboard, then download the data again."
+            f"server's data. Erase '{name}' on the dashboard, then download the data again. "
+            "If this is the server's own folder, moved, run `cotrial attach` on it."
         )
     if trials is None and not was_in_folder:
         alike = sorted(each for each in other_spellings(name) if study.person_folder(each).exists())
@@ -49,23 +54,37 @@ def erase(folder: Path | str, participant: str, task: str | Sequence[str] = ()) 
     return trials or 0
 
 
-def _erase_served(study: StudyFolder, name: str) -> int | None:
-    """None if the study's own database has nobody of that name."""
+def _erase_served(study: StudyFolder, name: str, tasks: Sequence[str]) -> tuple[int | None, bool]:
+    """The number of trials, or None if the study's database has nobody of that name. And whether
+    that database is a copy of the server's."""
     from cotrial.experiment_server import attachment, downloads, erasing
     from cotrial.experiment_server.store import erasure
     from cotrial.experiment_server.store.database import UnusableDatabase
 
     try:
         with attachment.own_database(study) as database:
-            if database and (pseudonym := erasure.find(database, name)):
-                return erasing.erase(study, database, pseudonym)
-            if database and erasure.erasure_of(database, name):
+            if database is None:
+                return None, False
+            is_a_copy = database.is_sqlite and attachment.is_a_copy(study, database)
+            if pseudonym := erasure.find(database, name):
+                _refuse_tasks(name, tasks)
+                return erasing.erase(study, database, pseudonym), is_a_copy
+            if erasure.erasure_of(database, name):
                 database.scrub()  # The first attempt may have been cut short before this.
-                return 0
+                return 0, is_a_copy
+            return None, is_a_copy
     except UnusableDatabase:
         if not downloads.downloads_of(study).replace_database:
             raise
-    return None
+    return None, False
+
+
+def _refuse_tasks(name: str, tasks: Sequence[str]) -> None:
+    if tasks and _EVERY_TASK not in tasks:
+        raise CotrialError(
+            f"'{name}' was served, and a session is erased whole or not at all. Nothing is erased. "
+            "Drop --task."
+        )
 
 
 def _erase_from_folder(study: StudyFolder, agent: str, tasks: Sequence[str]) -> bool:

@@ -85,7 +85,7 @@ def backup(folder: Path | str, out: Path | str) -> int:
 def restore(folder: Path | str, file: Path | str) -> int:
     """Copy a backup into the study's database, SQLite or PostgreSQL, which must be without
     participants. Those whom the study has erased since are left out. Gives the number restored."""
-    from cotrial.experiment_server import attachment, erasing
+    from cotrial.experiment_server import attachment, downloads, erasing
     from cotrial.experiment_server.store import copies
 
     study, path = StudyFolder(folder), Path(file)
@@ -105,6 +105,7 @@ def restore(folder: Path | str, file: Path | str) -> int:
         with attachment.created(study) as target:
             count = copies.copy(source, target)
             attachment.attach(study, target)
+        downloads.expect_database(study)
     if left_out:
         logging.getLogger("cotrial").warning(
             "Note: %d in the backup have been erased since, and are left out.", left_out
@@ -115,7 +116,7 @@ def restore(folder: Path | str, file: Path | str) -> int:
 def attach(folder: Path | str, new: bool = False) -> int:
     """Make the database that the study now reaches its own, and give its number of participants.
     With `new`, the study gives up a database that is lost, and starts an empty one."""
-    from cotrial.experiment_server import attachment, erasing
+    from cotrial.experiment_server import attachment, downloads, erasing
     from cotrial.experiment_server.store.copies import count_people
 
     study = StudyFolder(folder)
@@ -135,6 +136,7 @@ def attach(folder: Path | str, new: bool = False) -> int:
                 )
         with attachment.created(study) as database:
             attachment.attach(study, database)
+            downloads.expect_database(study, is_new=new)
             erasing.apply_marks(study, database)
             return count_people(database)
 
@@ -164,4 +166,5 @@ def served(study: Study) -> Iterator["ServedStudy"]:
                 f"{study.folder} has not been served on this machine. Run this on the server, with "
                 "any DATABASE_URL that it has, or give `cotrial prolific` the option --remote."
             )
+        attachment.refuse_copy(study, database)
         yield ServedStudy(study, database)

@@ -52,9 +52,7 @@ def simulate(folder: Path | str, participants: int = 48, seed: int | None = None
 
 def served_people(study: StudyFolder) -> People:
     """Those in the study's database and in its downloads, but for any whom either has erased."""
-    from cotrial.experiment_server.downloads import downloaded
-
-    found = _in_database(study).joined(downloaded(study))
+    found = _collected(study)
     if study.is_writable:
         for pseudonym in found.erased:
             study.forget(pseudonym)
@@ -89,16 +87,22 @@ def simulated_responses(study: Study) -> list[Response]:
     return rows
 
 
-def _in_database(study: StudyFolder) -> "Collected":
+def _collected(study: StudyFolder) -> "Collected":
+    """On the server its database is the later, and in a copy of the folder the downloads are."""
     from cotrial.experiment_server import attachment, downloads
-    from cotrial.experiment_server.collected import Collected, collected_in
+    from cotrial.experiment_server.collected import collected_in
     from cotrial.experiment_server.store.database import UnusableDatabase
 
+    downloaded = downloads.downloaded(study)
     if downloads.placed_download(study):
-        return Collected()
+        return downloaded
     try:
         with attachment.own_database(study) as database:
-            return collected_in(database) if database else Collected()
+            if database is None:
+                return downloaded
+            if attachment.is_served_here(study, database):
+                return collected_in(database).joined(downloaded)
+            return downloaded.joined(collected_in(database))
     except UnusableDatabase:
         if not downloads.downloads_of(study).replace_database:
             raise
@@ -106,4 +110,4 @@ def _in_database(study: StudyFolder) -> "Collected":
         "Note: %s has no database that it can use, so its people are those of its downloads.",
         study.folder,
     )
-    return Collected()
+    return downloaded

@@ -104,7 +104,7 @@ def routes(pages: StudyPages) -> Blueprint:
 
     @blueprint.post("/erase")
     def erase() -> Response:
-        name = storable(request.form.get("participant", "")).strip().lower()
+        name = erasing.without_code(storable(request.form.get("participant", ""))).lower()
         pseudonym, problem = erasure.find(pages.database, name), None
         if pseudonym and request.form.get("confirmed"):
             try:

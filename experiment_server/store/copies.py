@@ -6,11 +6,11 @@ from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from sqlalchemy import Connection, DateTime, Table, delete, func, insert, select
+from sqlalchemy import Connection, DateTime, Table, delete, func, select
 
 from cotrial.errors import CotrialError
 from cotrial.experiment_server.store.database import Database, in_utc
-from cotrial.experiment_server.store.generated import ANONYMOUS, IDENTITY, TAKEN_AT
+from cotrial.experiment_server.store.generated import ANONYMOUS, IDENTITY, TAKEN_AT, add_facts
 from cotrial.experiment_server.store.schema import (
     browsers,
     departures,
@@ -35,7 +35,10 @@ def write_copy(database: Database, path: Path, anonymous: bool = False) -> int:
     path.touch(mode=0o600, exist_ok=False)
     with Database.in_file(path) as target:
         target.migrate()
-        return copy(database, target, anonymous)
+        marks = {TAKEN_AT: datetime.now(UTC).isoformat()}
+        count = copy(database, target, anonymous)
+        add_facts(target, marks | {ANONYMOUS: "yes"} if anonymous else marks)
+    return count
 
 
 def is_download(path: Path) -> bool:
@@ -68,9 +71,6 @@ def copy(source: Database, target: Database, anonymous: bool = False) -> int:
             if not (anonymous and table in _PRIVATE):
                 for rows in _rows(reader, table, anonymous):
                     writer.execute(target.insert_if_new(table), rows)
-        if anonymous:
-            marks = {ANONYMOUS: "yes", TAKEN_AT: datetime.now(UTC).isoformat()}
-            writer.execute(insert(generated), [{"name": n, "value": v} for n, v in marks.items()])
         return _count_people(writer)
 
 
@@ -91,6 +91,8 @@ def _rows(reader: Connection, table: Table, anonymous: bool) -> Iterator[list[di
         query = query.where(table.c.pseudonym.not_in(previews))
     if anonymous and table is generated:
         query = query.filter_by(name=IDENTITY)
+    elif table is generated:
+        query = query.where(generated.c.name != TAKEN_AT)
     times = [column.name for column in table.c if isinstance(column.type, DateTime)]
     found = reader.execute(query.execution_options(yield_per=_ROWS_AT_ONCE)).mappings()
     for chunk in found.partitions():

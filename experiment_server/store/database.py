@@ -188,8 +188,8 @@ class Database:
     def _require_files(self) -> None:
         if any(_inode(path) != inode for path, inode in self._inodes.items()):
             raise UnusableDatabase(
-                f"{self.name} was moved, replaced or deleted while it was in use. Start the "
-                "server again, on the folder where it now is."
+                f"{self.name} was moved, replaced or deleted while it was in use. Stop the "
+                "server, and serve the study where it now is."
             )
 
     def _configure(self, connection: Any, _: object) -> None:

@@ -75,7 +75,9 @@ def _erase(connection: Connection, database: Database, pseudonym: str, withdrew:
     own = {"pseudonym": pseudonym}
     # The lock on this row keeps a trial that is on its way from slipping in.
     row = connection.execute(select(participants).filter_by(**own).with_for_update()).first()
-    if row is None:
+    if row is None:  # As after a restore. A download may still have them.
+        absent = Erasure(pseudonym, preview=False, withdrew=withdrew, code_name=None)
+        connection.execute(database.insert_if_new(erasures), vars(absent))
         return 0
     count = connection.scalar(select(func.count()).select_from(trials).filter_by(**own)) or 0
     finished = row.completed_at is not None or row.questioned or count == row.planned_trials

@@ -10,7 +10,7 @@ from cotrial.experiment_server.store.schema import generated
 
 IDENTITY = "identity"
 ANONYMOUS = "anonymous"  # Marks the download that the dashboard gives out for analysis.
-TAKEN_AT = "taken at"  # When that download was made.
+TAKEN_AT = "taken at"  # When a download or a backup was made.
 _PROBE = "probe"
 _ALPHABET = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"  # Without those that look alike.
 

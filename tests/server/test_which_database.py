@@ -15,6 +15,9 @@ from helpers.visitors import Visitor, application, dashboard, download, ids, ser
 
 from cotrial import workflows
 from cotrial.errors import CotrialError
+from cotrial.experiment_server.prolific.roster import LocalRoster
+from cotrial.stimuli.study import Study
+from cotrial.workflows.people import all_people
 
 FILE = "data/participants.sqlite"
 
@@ -268,3 +271,56 @@ def test_a_read_only_study_is_exported_and_backed_up(study, tmp_path, server):
         assert "is read-only" in command("simulate").stderr
     finally:
         subprocess.run(["chmod", "-R", "u+w", folder], check=True)
+
+
+def test_a_copy_of_the_servers_folder_cannot_stand_in_for_it(study, tmp_path, prolific):
+    with application(study) as app:
+        gone, stays = (Visitor(app, ids(n)).start().finish() for n in (1, 2))
+        roster, link = LocalRoster(app.served), ids(2)["PROLIFIC_PID"]
+        roster.join_demographics({link: {"age": "31", "ethnicity": "given"}})
+        laptop = copy_folder(study, tmp_path / "laptop")
+        roster.join_demographics({link: {"age": "31"}})
+        workflows.import_responses(laptop, download(app, study, tmp_path / "download.sqlite"))
+    assert "prolific_ethnicity" not in all_people(Study(laptop)).participants[1]
+    for command in (serve_once, lambda f: workflows.ProlificStudy(f, study_id="s").reconcile()):
+        with pytest.raises(CotrialError, match="served from another folder"):
+            command(laptop)
+    with pytest.raises(CotrialError, match="only a copy of the server's data"):
+        workflows.erase(laptop, ids(1)["PROLIFIC_PID"])
+    assert (agents(laptop), agents(study)) == ({stays.name}, {gone.name, stays.name})
+    assert workflows.attach(laptop) == 1
+    serve_once(laptop)
+
+
+def test_after_a_lost_database_people_can_still_withdraw_and_the_next_loss_is_noticed(
+    study, tmp_path
+):
+    with application(study) as app:
+        gone, stays = (Visitor(app).start().finish() for _ in range(2))
+        code, file = gone.withdrawal_code, download(app, study, tmp_path / "download.sqlite")
+    (study / FILE).unlink()
+    workflows.import_responses(study, file)
+    workflows.attach(study, new=True)
+    with application(study) as app:
+        assert Visitor(app).submit("withdraw", code=code).title == "You have withdrawn"
+        later = Visitor(app).start().answer(1)
+        notes = workflows.import_responses(study, download(app, study, file)).notes
+    assert f"that this one lacks, as after a restore: {stays.name}." in notes[0]
+    assert agents(study) == {stays.name, later.name}
+    (study / FILE).unlink()
+    with pytest.raises(CotrialError, match="has been served"):
+        workflows.responses(study)
+
+
+def test_a_later_backup_sets_a_preview_aside_and_a_code_names_its_participant(study, tmp_path):
+    with application(study) as app:
+        preview, person = (Visitor(app, ids(n)).start().answer(2) for n in (1, 2))
+        file, code = download(app, study, tmp_path / "download.sqlite"), person.withdrawal_code
+        LocalRoster(app.served).set_aside([preview.name])
+        found = dashboard(app, study).submit("dashboard/erase", participant=code)
+    workflows.backup(study, backup := tmp_path / "backup.sqlite")
+    workflows.import_responses(laptop := short_study(tmp_path / "laptop"), [file, backup])
+    assert (agents(laptop), found.title) == ({person.name}, f"Erase {person.name}?")
+    with pytest.raises(CotrialError, match="Drop --task"):
+        workflows.erase(study, code, "cloze")
+    assert workflows.erase(study, code) == 2
