@@ -186,6 +186,8 @@ CASES = [
 def measured(source, command):
     """Seconds and gigabytes, on a copy of the input."""
     folder = shutil.copytree(source, source.with_name("work"))
+    if (folder / "s" / "data" / "database.json").exists():
+        workflows.attach(folder / "s")
     try:
         if command[1] == "serve":
             start = time.perf_counter()

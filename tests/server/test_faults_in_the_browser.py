@@ -110,7 +110,7 @@ def test_04_if_the_server_stays_down_the_page_offers_a_file_that_import_takes(
     person.answer()
     with page.expect_download() as download:
         page.get_by_role("link", name="Save my answers as a file").click()
-    expect(page.get_by_role("status")).to_contain_text("send it to lab@example.org")
+    expect(page.get_by_role("status")).to_contain_text("send that file to lab@example.org")
     download.value.save_as(file := tmp_path / "answers.json")
     assert "0 are missing" in cotrial("import", words, file).stderr
     assert stored(words) == person.log

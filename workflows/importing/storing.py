@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from cotrial.analysis.importing.identities import other_spellings, under_stored_ids
 from cotrial.analysis.importing.sequences import Session
@@ -80,7 +81,7 @@ class ImportedPeople:
     def _put(self, path: Path, rows: Session, replace: bool) -> None:
         agent, task = rows[0]["agent"], rows[0]["task"]
         earlier = self._changed.get(path, self._stored.get(path, []))
-        if not replace and _trials([row for row in earlier if row["task"] == task]) - _trials(rows):
+        if not replace and _loses_trials([row for row in earlier if row["task"] == task], rows):
             raise CotrialError(
                 f"The study has other trials of {quoted(agent)} in the task '{task}'. Pass "
                 "--replace to overwrite them, or --task NAME if this is another study."
@@ -107,14 +108,14 @@ class ImportedPeople:
             )
 
 
-def _trials(rows: Session) -> set[tuple[object, ...]]:
-    """A trial without a time is told from another by its answer."""
-    return {
-        (
-            row["episode"],
-            row["position"],
-            row["item"],
-            row.get("rt_ms") or row.get("response") or "",
-        )
-        for row in rows
-    }
+def _loses_trials(stored: Session, rows: Session) -> bool:
+    """A trial is told from another by its time, or else by its answer. One that was stored with
+    neither may get its answer."""
+    new = {_trial(row) for row in rows}
+    new |= {_trial({**row, "response": ""}) for row in rows}
+    return any(_trial(row) not in new for row in stored)
+
+
+def _trial(row: Mapping[str, Any]) -> tuple[object, ...]:
+    outcome = row.get("rt_ms") or row.get("response") or ""
+    return row["episode"], row["position"], row["item"], outcome

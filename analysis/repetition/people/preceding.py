@@ -31,6 +31,7 @@ from cotrial.stimuli.paradigms.base import Measure
 KEYS_BACK = 8
 NEAR_KEYS = 4  # Every fit has these. In times, each pattern of them has an effect of its own.
 FEWEST_TIMES = 300  # With fewer, the near keys are the only covariates.
+FEWEST_PLACES = 60  # So they are with fewer pairs of a word and a position: two for each covariate.
 FEWEST_SAME_KEYS = 0.05  # Responses that different words share more rarely are not keys.
 FEWEST_FIRSTS = 0.1  # The share of first presentations that must follow a repeat, and must not.
 LAST_EXPOSURE = 4  # Later ones carry over as this one does.
@@ -107,7 +108,8 @@ def preceding_covariates(rows: pd.DataFrame, measure: Measure) -> dict[str, Floa
     Errors are too rare to measure more than the near keys: a pattern without any would have an
     infinite coefficient.
     """
-    in_full = not measure.binary and len(rows) >= FEWEST_TIMES
+    places = len(rows[["item", "position"]].drop_duplicates())
+    in_full = not measure.binary and len(rows) >= FEWEST_TIMES and places >= FEWEST_PLACES
     found: dict[str, Floats] = {}
     if _has_keys(rows):
         for back in _BACKS if in_full else _BACKS[:NEAR_KEYS]:
