@@ -50,7 +50,7 @@ def read(
         sheet = _with_items(sheet, item, text)
     reading = read_trials(sheet, FIELDS, options, needs_times=False)
     if item and sheet.tool == JSPSYCH:
-        reading.notes.extend(_on_unnamed(sheet, item))
+        reading = replace(reading, notes=[*reading.notes, *_on_unnamed(sheet, item)])
     sheet, names = reading.sheet, reading.names
     texts, alternatives, answers = (
         _texts(sheet, names[name]) for name in ("text", "alternative", "answer")
