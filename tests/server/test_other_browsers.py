@@ -27,6 +27,10 @@ COMPOSED = {
     "naïve": ["n", "a", "ctrl+shift+u", "e", "f", "Return", "v", "e"],
 }
 TYPED = "return document.activeElement.value"
+FOCUSED = """
+return document.readyState === "complete" && document.hasFocus() &&
+  document.activeElement.tagName === "TEXTAREA";
+"""
 NEXT = """
 const found = document.querySelector("dialog[open] button, #stage button, [data-stimulus]");
 if (!found || found.dataset.seen) return null;
@@ -103,6 +107,15 @@ class Person:
         path = f"//*[self::button or self::label][contains(., '{text}')]"
         self.wait(lambda driver: driver.find_element(By.XPATH, path)).click()
 
+    def focus_textarea(self):
+        """A click on a page that is still loading may not give the box the keyboard."""
+
+        def focused(driver):
+            driver.find_element(By.TAG_NAME, "textarea").click()
+            return driver.execute_script(FOCUSED)
+
+        self.wait(focused)
+
     def stimulus(self):
         while True:
             tag, text = self.wait(lambda driver: driver.execute_script(NEXT))
@@ -152,7 +165,7 @@ def test_a_whole_session_with_a_reload_a_closed_tab_and_composed_input(study, dr
         person.open(link)
         person.answer(4)
 
-        person.wait(lambda driver: driver.find_element(By.TAG_NAME, "textarea")).click()
+        person.focus_textarea()
         person.type("cafés")
         person.click("Continue")
         person.click("Finish")
