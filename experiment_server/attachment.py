@@ -114,7 +114,8 @@ def is_served_here(study: StudyFolder, database: Database) -> bool:
 
 def is_a_copy(study: StudyFolder, database: Database) -> bool:
     """Or the folder was moved, which only its owner can tell."""
-    return bool(_folder_facts(database)) and not is_served_here(study, database)
+    folders = _folder_facts(database)
+    return bool(folders) and _folder_fact(study) not in folders
 
 
 def refuse_copy(study: StudyFolder, database: Database) -> None:

@@ -4,6 +4,7 @@ Each person's session goes into their own folder, where erasure finds it. No dat
 so neither a leftover file nor an older download can take anyone's trials away.
 """
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -53,12 +54,12 @@ def expect_database(study: StudyFolder, is_new: bool = False) -> None:
     if (known := downloads_of(study)) != Downloads():
         known.replace_database = False
         known.identity = None if is_new else known.identity
-        write_record(study.data / _RECORD, FORMAT_VERSION, asdict(known))
+        _remember(study, known)
 
 
 def downloaded(study: StudyFolder) -> Collected:
     """With one that was put in the database's place, and not imported."""
-    known, sessions = downloads_of(study), map(_stored, study.data.glob(f"people/*/{SESSION}"))
+    known, sessions = downloads_of(study), map(_stored, _session_files(study))
     found = Collected(
         {session.participant["agent"]: session for session in sessions},
         previews=set(known.previews),
@@ -129,7 +130,7 @@ def take_in(study: StudyFolder, path: Path, title: str | None = None) -> TakenIn
             )
     elif taken_at:
         notes.append(f"A later download than {path} was imported before, and still stands.")
-    write_record(study.data / _RECORD, FORMAT_VERSION, asdict(known))
+    _remember(study, known)
     if placed and placed.samefile(path):
         for suffix in ("-wal", "-shm", ""):
             placed.with_name(placed.name + suffix).unlink(missing_ok=True)
@@ -157,8 +158,16 @@ def _apply_erasures(study: StudyFolder, collected: Collected, own: Database | No
 
 def _missing_from(study: StudyFolder, collected: Collected) -> list[str]:
     known = {study.person_folder(name) for name in (*collected.sessions, *collected.previews)}
-    others = (path for path in study.data.glob(f"people/*/{SESSION}") if path.parent not in known)
+    others = (path for path in _session_files(study) if path.parent not in known)
     return sorted(_stored(path).participant["agent"] for path in others)
+
+
+def _remember(study: StudyFolder, known: Downloads) -> None:
+    write_record(study.data / _RECORD, FORMAT_VERSION, asdict(known))
+
+
+def _session_files(study: StudyFolder) -> Iterator[Path]:
+    return study.data.glob(f"people/*/{SESSION}")
 
 
 def _stored(path: Path) -> Session:

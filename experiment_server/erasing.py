@@ -6,7 +6,7 @@ and until then no command reads that person's data.
 
 import re
 
-from cotrial.experiment_server.import_key import imported_name
+from cotrial.experiment_server.import_key import PSEUDONYM_PATTERN, imported_name
 from cotrial.experiment_server.store import erasure, participants
 from cotrial.experiment_server.store.database import Database
 from cotrial.stimuli.drafts import discard_abandoned
@@ -15,7 +15,7 @@ from cotrial.stimuli.folder import StudyFolder
 
 def without_code(name: str) -> str:
     """A withdrawal code stands for the pseudonym that it begins with."""
-    found = re.fullmatch(r"([0-9a-f]{12})-[0-9a-f]+", name.strip().lower())
+    found = re.fullmatch(f"({PSEUDONYM_PATTERN})-[0-9a-f]+", name.strip().lower())
     return found[1] if found else name.strip()
 
 

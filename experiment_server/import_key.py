@@ -13,6 +13,7 @@ from cotrial.stimuli.folder import StudyFolder
 
 FORMAT_VERSION = 1
 FILE, _CHECK = "import-key", "import-key-check.json"
+PSEUDONYM_PATTERN = "[0-9a-f]{12}"
 _PREFIX = "imported-"
 
 
@@ -29,7 +30,7 @@ def imported_name(study: StudyFolder, participant: str) -> str:
 
 def is_pseudonym(name: str) -> bool:
     """One that cotrial made, and so that belongs to one person in every experiment."""
-    return re.fullmatch(f"({_PREFIX})?[0-9a-f]{{12}}", name) is not None
+    return re.fullmatch(f"({_PREFIX})?{PSEUDONYM_PATTERN}", name) is not None
 
 
 def _key(study: StudyFolder) -> str:
