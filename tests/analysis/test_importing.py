@@ -4,7 +4,7 @@ import json
 
 import pandas as pd
 import pytest
-from helpers.studies import cotrial, read_csv, write_csv
+from helpers.studies import cotrial, imported, read_csv, write_csv
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -12,12 +12,6 @@ from cotrial import workflows
 from cotrial.errors import CotrialError
 
 PLAIN = "subject,word,rt_ms\n1,cat,500\n1,null,600\n1,Cat ,450\n"
-
-
-def imported(study, text, name="in.csv", **options):
-    (path := study.parent / name).write_text(text, encoding="utf-8")
-    workflows.import_responses(study, path, **options)
-    return workflows.responses(study)
 
 
 @pytest.mark.slow

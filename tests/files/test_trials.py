@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from helpers.studies import imported
 
 from cotrial import workflows
 from cotrial.errors import CotrialError
@@ -11,12 +12,6 @@ from cotrial.errors import CotrialError
 @pytest.fixture
 def cases(shared):
     return shared.parent / "cases"
-
-
-def imported(study, text, name="in.csv", **options):
-    (path := study.parent / name).write_text(text, encoding="utf-8")
-    workflows.import_responses(study, path, **options)
-    return workflows.responses(study)
 
 
 def session(participant, first_ms=500):

@@ -53,6 +53,16 @@ def configure(folder, **changes):
     (folder / "study.toml").write_text(tomlkit.dumps(document), encoding="utf-8")
 
 
+def imported(study, text, name="in.csv", **options):
+    (path := study.parent / name).write_text(text, encoding="utf-8")
+    workflows.import_responses(study, path, **options)
+    return workflows.responses(study)
+
+
+def run(study, model, **options):
+    return workflows.run(study, [str(model)], **{"tuning": "base", "device": "cpu", **options})
+
+
 def short_study(folder, words=8, cloze_targets=4):
     workflows.init(folder)
 

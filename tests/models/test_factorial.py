@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from helpers.oracle import TOLERANCE, Oracle, traced
-from helpers.studies import configure, cotrial
+from helpers.studies import configure, cotrial, run
 
 from cotrial import workflows
 from cotrial.errors import CotrialError
@@ -47,10 +47,6 @@ def judgments(folder, response="rating", **section):
     if response == "choice":
         rows = [row | {"alternative": f"Not so {row['item']} at all."} for row in rows]
     return made(folder, "acceptability", rows, factors=["verb"], response=response, **section)
-
-
-def run(study, model, **options):
-    return workflows.run(study, [str(model)], **{"tuning": "base", "device": "cpu", **options})
 
 
 def episodes_of(lines):

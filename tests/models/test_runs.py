@@ -9,7 +9,7 @@ from collections import Counter
 
 import pytest
 from helpers.oracle import TOLERANCE, Oracle, traced
-from helpers.studies import COTRIAL, configure, cotrial
+from helpers.studies import COTRIAL, configure, cotrial, run
 from helpers.tiny_models import save_tiny_model
 
 from cotrial import workflows
@@ -17,10 +17,6 @@ from cotrial.errors import CotrialError
 from cotrial.model_eval.runs import library_versions
 
 KEYS = ["task", "layout", "list", "episode", "position", "role"]
-
-
-def run(study, model, **options):
-    return workflows.run(study, [str(model)], **{"tuning": "base", "device": "cpu", **options})
 
 
 @pytest.mark.parametrize(("history", "column"), [("correct", "answer"), ("own", "response")])

@@ -13,6 +13,12 @@ def app(study, backend):
 
 
 @pytest.fixture
+def words(study):
+    configure(study, tasks=["categorization"], timing={"feedback_ms": 0})
+    return study
+
+
+@pytest.fixture
 def prolific(shared, monkeypatch):
     with StandIn(shared).running() as stand_in:
         monkeypatch.setenv("PROLIFIC_API_URL", stand_in.url)

@@ -21,12 +21,6 @@ HIDE = """state => {
 
 
 @pytest.fixture
-def words(study):
-    configure(study, tasks=["categorization"], timing={"feedback_ms": 0})
-    return study
-
-
-@pytest.fixture
 def sentences(study):
     configure(study, tasks=["cloze"])
     return study

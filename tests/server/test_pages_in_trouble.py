@@ -20,12 +20,6 @@ FULL_STORAGE = """Storage.prototype.setItem = () => {
 }"""
 
 
-@pytest.fixture
-def words(study):
-    configure(study, tasks=["categorization"], timing={"feedback_ms": 0})
-    return study
-
-
 def saved_file(page, path):
     with page.expect_download() as download:
         page.get_by_role("link", name="Save my answers as a file").click()
